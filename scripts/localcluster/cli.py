@@ -1,0 +1,114 @@
+"""The command line of `scripts/cluster`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .deployment import DEFAULT_AGGREGATORS, DEFAULT_GATEWAYS, Deployment
+from .kafka import Kafka
+from .redis import Redis
+from .server import Group
+from .sql import MariaDB
+from .support import CHECKOUT, ClusterError, progress
+
+SERVICES: dict[str, Callable[[Path], Kafka | Redis | MariaDB]] = {
+    "kafka": Kafka,
+    "redis": Redis,
+    "sql": MariaDB,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    # Unwind as for Ctrl-C, so that a half-started cluster is stopped.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        if args.command == "up":
+            print(*Deployment(args.dir).up(args.gateways, args.aggregators, args.binary), sep="\n")
+        elif args.command == "down":
+            Deployment(args.dir).down(args.wipe)
+        else:
+            _serve_until_input_closes(args.dir, args.only)
+    except (ClusterError, OSError) as error:
+        progress(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _serve_until_input_closes(directory: Path, names: Sequence[str]) -> None:
+    servers = {name: SERVICES[name](directory / name) for name in names}
+    if any(server.running for server in servers.values()):
+        raise ClusterError(f"servers are already running in {directory}")
+    addresses = {
+        name: server.address if isinstance(server, Kafka) else server.url
+        for name, server in servers.items()
+    }
+    with Group(*servers.values()):
+        print(json.dumps(addresses), flush=True)
+        # The pipe closes however the caller ends, even by SIGKILL.
+        while sys.stdin.buffer.read(4096):
+            pass
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="scripts/cluster",
+        description="Runs Ovation with Kafka, Redis and MariaDB on loopback, without Docker.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    up = commands.add_parser("up", help="fetch what is missing, start the cluster, print its URLs")
+    up.add_argument("--gateways", type=_count(1), metavar="N", help=f"default: {DEFAULT_GATEWAYS}")
+    up.add_argument(
+        "--aggregators", type=_count(0), metavar="N", help=f"default: {DEFAULT_AGGREGATORS}"
+    )
+    up.add_argument("--binary", type=Path, metavar="PATH", help="default: build a release one")
+
+    down = commands.add_parser("down", help="stop the cluster")
+    down.add_argument("--wipe", action="store_true", help="remove its data and logs too")
+
+    for command in (up, down):
+        command.add_argument(
+            "--dir",
+            type=Path,
+            default=CHECKOUT / ".cache/cluster",
+            help="where data, logs and secrets go (default: .cache/cluster in the checkout)",
+        )
+
+    services = commands.add_parser(
+        "services", help="run only the services, on free ports, until standard input closes"
+    )
+    services.add_argument("--dir", type=Path, required=True, help="where data and logs go")
+    services.add_argument(
+        "--only",
+        type=_service_names,
+        default=list(SERVICES),
+        metavar="NAMES",
+        help=f"some of {','.join(SERVICES)}",
+    )
+    return parser
+
+
+def _count(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= 100):
+            raise argparse.ArgumentTypeError(f"expected a number from {least} to 100")
+        return int(text)
+
+    return parse
+
+
+def _service_names(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in SERVICES:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(SERVICES)}")
+    return [name for name in SERVICES if name in names]
