@@ -1,0 +1,94 @@
+//! The ledger of a single node: the SQL fold, called directly, with group commit.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ovation_protocol::v1::{Error, MarkKind, Marks, Signal};
+use ovation_protocol::{Counts, Id, RequestKey, Target, unix_us};
+
+use crate::queue::{Appender, into_records, queue};
+use crate::sql::{Advance, Database};
+use crate::{Change, Ledger, OpenError, Receipt, Record, Repeats, Sink};
+
+/// There is no log, so there is only ever one epoch and one partition.
+const EPOCH: u64 = 0;
+
+pub struct SqliteLedger {
+    appender: Appender,
+    database: Database,
+}
+
+impl SqliteLedger {
+    pub async fn start(database: Database, sink: Arc<dyn Sink>) -> Result<Self, OpenError> {
+        database.adopt_ledger(EPOCH, 1).await?;
+        let (appender, mut batches) = queue();
+        let mut writer =
+            Writer { database: database.clone(), sink, repeats: Repeats::default(), applied: None };
+        tokio::spawn(async move {
+            while let Some((changes, waiters)) = batches.next().await {
+                waiters.answer(&writer.commit(changes).await);
+            }
+        });
+        Ok(Self { appender, database })
+    }
+}
+
+#[async_trait]
+impl Ledger for SqliteLedger {
+    fn append(&self, changes: Vec<Change>) -> Receipt<()> {
+        self.appender.append(changes)
+    }
+
+    async fn marked(&self, user: &Id, kind: MarkKind, targets: &[Target]) -> Result<Marks, Error> {
+        Ok(Marks { on: self.database.marked(user, kind, targets).await?, stale: false })
+    }
+
+    async fn counts(&self, targets: &[Target]) -> Vec<Result<Counts, Error>> {
+        match self.database.counts(targets).await {
+            Ok(counts) => counts.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error); targets.len()],
+        }
+    }
+}
+
+struct Writer {
+    database: Database,
+    sink: Arc<dyn Sink>,
+    repeats: Repeats,
+    /// Unknown after a failure, since a commit may have gone through all the same.
+    applied: Option<u64>,
+}
+
+impl Writer {
+    async fn commit(&mut self, changes: Vec<Change>) -> Result<(), Error> {
+        let from = match self.applied.take() {
+            Some(applied) => applied,
+            None => self.database.applied().await?[0],
+        };
+        let now_us = unix_us();
+        let mut records = Vec::new();
+        for ((target, mut changes), offset) in
+            into_records(changes, now_us).into_iter().zip(from + 1..)
+        {
+            self.repeats.drop_repeated_marks(&mut changes, now_us / 1000);
+            records.push(Record { partition: 0, offset, target, changes });
+        }
+        let step = Advance { partition: 0, from, to: from + records.len() as u64 };
+        let folded = self.database.fold(&[step], &records).await;
+        match folded.and_then(|changed| changed.ok_or_else(|| self.database.health().refusal())) {
+            Ok(changed) => {
+                self.applied = Some(step.to);
+                self.sink.signal(Signal::counts(&changed));
+                Ok(())
+            }
+            Err(error) => {
+                // Their retries must not be taken for repeats of something that happened.
+                let marks = records.iter().flat_map(|record| &record.changes.marks);
+                marks
+                    .filter_map(|mark| RequestKey::from_wire(mark.request))
+                    .for_each(|request| self.repeats.forget(request));
+                Err(error)
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Ovation's two seams, the [`Bus`] and the [`Ledger`], and the deployments behind them.
+
+mod background;
+mod bus;
+pub mod embedded;
+mod error;
+mod health;
+mod ledger;
+mod queue;
+mod repeats;
+pub mod sql;
+
+use std::sync::Arc;
+
+pub use background::Background;
+pub use bus::{Bus, Sink, Stream};
+pub use error::OpenError;
+pub use health::Health;
+pub use ledger::{Change, Ledger, Record};
+pub use repeats::Repeats;
+
+/// The outcome of work that is already queued: dropping it cancels nothing.
+pub type Receipt<T> =
+    futures_util::future::BoxFuture<'static, Result<T, ovation_protocol::v1::Error>>;
+
+/// All that a gateway knows of the deployment it runs in.
+#[derive(Clone)]
+pub struct Store {
+    pub bus: Arc<dyn Bus>,
+    pub ledger: Arc<dyn Ledger>,
+    pub database: sql::Database,
+    pub dependencies: Vec<Arc<Health>>,
+    background: Background,
+}
+
+impl Store {
+    /// Finishes what is being written.
+    pub async fn close(&self) {
+        self.background.stop().await;
+        self.database.close().await;
+    }
+}

@@ -1,0 +1,102 @@
+//! The bounded queue in front of both ledgers, which turns many small appends into few records.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::ready;
+use ovation_protocol::Target;
+use ovation_protocol::v1::{Error, LedgerRecord};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+
+use crate::health::unavailable;
+use crate::{Change, Receipt};
+
+/// Changes waiting or being written: a second or two of the fastest ledger, in about 30 MB.
+const CAPACITY: usize = 200_000;
+/// Keeps a batch's transaction to a fraction of a second.
+const BATCH_CHANGES: usize = 20_000;
+/// Keeps a record far below Kafka's 1 MB and Lua's 8,000 values on the stack.
+const RECORD_CHANGES: usize = 1_000;
+
+struct Waiter {
+    reply: oneshot::Sender<Result<(), Error>>,
+    _room: OwnedSemaphorePermit,
+}
+
+pub struct Appender {
+    sender: mpsc::UnboundedSender<(Vec<Change>, Waiter)>,
+    room: Arc<Semaphore>,
+}
+
+pub struct Batches(mpsc::UnboundedReceiver<(Vec<Change>, Waiter)>);
+
+/// Those who wait for one batch.
+pub struct Waiters(Vec<Waiter>);
+
+pub fn queue() -> (Appender, Batches) {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    (Appender { sender, room: Arc::new(Semaphore::new(CAPACITY)) }, Batches(receiver))
+}
+
+impl Appender {
+    pub fn append(&self, changes: Vec<Change>) -> Receipt<()> {
+        let Ok(room) = self.room.clone().try_acquire_many_owned(changes.len() as u32) else {
+            return ready(Err(unavailable("the ledger is too far behind"))).boxed();
+        };
+        let (reply, outcome) = oneshot::channel();
+        // A failed send drops `reply`, which the receipt reports.
+        let _ = self.sender.send((changes, Waiter { reply, _room: room }));
+        outcome
+            .map(|outcome| outcome.unwrap_or_else(|_| Err(unavailable("the ledger has stopped"))))
+            .boxed()
+    }
+}
+
+impl Batches {
+    /// Waits for an append, and takes with it all that queued up meanwhile.
+    pub async fn next(&mut self) -> Option<(Vec<Change>, Waiters)> {
+        let (mut changes, first) = self.0.recv().await?;
+        let mut waiters = vec![first];
+        while changes.len() < BATCH_CHANGES
+            && let Ok((more, waiter)) = self.0.try_recv()
+        {
+            changes.extend(more);
+            waiters.push(waiter);
+        }
+        Some((changes, Waiters(waiters)))
+    }
+}
+
+impl Waiters {
+    pub fn answer(self, outcome: &Result<(), Error>) {
+        for waiter in self.0 {
+            let _ = waiter.reply.send(outcome.clone());
+        }
+    }
+}
+
+/// Groups `changes` by target, keeping each target's order.
+pub fn into_records(changes: Vec<Change>, time_us: u64) -> Vec<(Target, LedgerRecord)> {
+    let mut records: Vec<(Target, LedgerRecord)> = Vec::new();
+    let mut open = HashMap::<Target, usize>::new();
+    for change in changes {
+        let target = change.target();
+        let has_room = |index: &&usize| {
+            let record = &records[**index].1;
+            record.marks.len() + record.taps.len() < RECORD_CHANGES
+        };
+        let index = open.get(target).filter(has_room).copied().unwrap_or_else(|| {
+            let (target_kind, id) = (target.kind.into(), target.id.to_string());
+            let record = LedgerRecord { target_kind, target: id, time_us, ..Default::default() };
+            records.push((target.clone(), record));
+            open.insert(target.clone(), records.len() - 1);
+            records.len() - 1
+        });
+        match change {
+            Change::Mark(_, mark) => records[index].1.marks.push(mark),
+            Change::Taps(_, shard) => records[index].1.taps.push(shard),
+        }
+    }
+    records
+}

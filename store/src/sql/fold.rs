@@ -1,0 +1,147 @@
+//! The SQL fold: applies records of the ledger, and keeps counts in the same transaction.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use ovation_protocol::v1::{Error, MarkKind};
+use ovation_protocol::{Counts, Target};
+use sqlx::AnyConnection;
+
+use super::statement::{Value, for_keys, insert, number, run, text};
+use super::{Advance, Database, counts, offsets};
+use crate::Record;
+
+/// The counts of the targets that a batch touches.
+type Tally<'a> = BTreeMap<&'a Target, Counts>;
+
+impl Database {
+    /// Applies `records`, which are all that lies within `steps`, and returns the new counts.
+    /// Returns nothing, and changes nothing, if a partition is not where its step starts.
+    pub async fn fold(
+        &self,
+        steps: &[Advance],
+        records: &[Record],
+    ) -> Result<Option<Vec<(Target, Counts)>>, Error> {
+        self.write(async {
+            let mut transaction = self.begin().await?;
+            for step in steps {
+                if !offsets::advance(&mut transaction, *step).await? {
+                    transaction.rollback().await?;
+                    return Ok((self.begin().await?, None));
+                }
+            }
+            let changed = apply(&mut transaction, records).await?;
+            Ok((transaction, Some(changed)))
+        })
+        .await
+    }
+}
+
+async fn apply(
+    connection: &mut AnyConnection,
+    records: &[Record],
+) -> sqlx::Result<Vec<(Target, Counts)>> {
+    let versions: BTreeMap<&Target, u64> =
+        records.iter().map(|record| (&record.target, record.offset)).collect();
+    let targets: Vec<Target> = versions.keys().copied().cloned().collect();
+    let before = counts::load(connection, &targets).await?;
+    let mut tally: Tally = versions
+        .into_iter()
+        .zip(before)
+        .map(|((target, version), counts)| (target, Counts { version, ..counts }))
+        .collect();
+    apply_marks(connection, records, &mut tally).await?;
+    apply_taps(connection, records, &mut tally).await?;
+    let changed: Vec<_> = targets.into_iter().zip(tally.into_values()).collect();
+    counts::save(connection, &changed).await?;
+    Ok(changed)
+}
+
+async fn apply_marks(
+    connection: &mut AnyConnection,
+    records: &[Record],
+    tally: &mut Tally<'_>,
+) -> sqlx::Result<()> {
+    const KEY: [&str; 3] = ["kind", "target", "user_id"];
+    fn key<'a>(&(kind, target, user): &(MarkKind, &'a str, &'a str)) -> [Value<'a>; 3] {
+        [i32::from(kind).into(), target.into(), user.into()]
+    }
+
+    // Only a user's last wish matters. Key order is also the cheapest order to write in.
+    let mut wishes = BTreeMap::new();
+    for record in records {
+        for mark in &record.changes.marks {
+            wishes.insert((mark.kind(), &*record.target.id, &*mark.user), (mark.on, record));
+        }
+    }
+    let keys: Vec<_> = wishes.keys().map(key).collect();
+    let rows = for_keys(connection, "SELECT kind, target, user_id FROM marks", KEY, &keys).await?;
+    let mut present = HashSet::with_capacity(rows.len());
+    for row in &rows {
+        present.insert((number(row, 0)?, text(row, 1)?, text(row, 2)?));
+    }
+
+    let (mut added, mut removed) = (Vec::new(), Vec::new());
+    for (mark @ &(kind, target, user), &(on, record)) in &wishes {
+        if on == present.contains(&(kind as u64, target, user)) {
+            continue;
+        }
+        let count = &mut tally.get_mut(&record.target).expect("every target is tallied").values
+            [kind.slot()];
+        if on {
+            let [kind, target, user] = key(mark);
+            added.push([kind, target, user, record.changes.time_us.into()]);
+            *count += 1;
+        } else {
+            removed.push(key(mark));
+            *count = count.saturating_sub(1);
+        }
+    }
+    insert(connection, "INSERT INTO marks (kind, target, user_id, at_us)", &added).await?;
+    for_keys(connection, "DELETE FROM marks", KEY, &removed).await.map(drop)
+}
+
+async fn apply_taps(
+    connection: &mut AnyConnection,
+    records: &[Record],
+    tally: &mut Tally<'_>,
+) -> sqlx::Result<()> {
+    let shards = || {
+        records
+            .iter()
+            .flat_map(|record| record.changes.taps.iter().map(move |shard| (record, shard)))
+    };
+    let keys: Vec<_> = shards()
+        .map(|(record, shard)| [Value::from(&*record.target.id), shard.id.into()])
+        .collect();
+    let select = "SELECT room, id, total, expires_ms FROM tap_shards";
+    let rows = for_keys(connection, select, ["room", "id"], &keys).await?;
+    let mut known = HashMap::with_capacity(keys.len());
+    for row in &rows {
+        known.insert((text(row, 0)?, number(row, 1)?), (number(row, 2)?, number(row, 3)?));
+    }
+
+    let (mut merged, mut retire_before) = (BTreeMap::new(), BTreeMap::new());
+    for (record, shard) in shards() {
+        let (room, partition) = (&*record.target.id, u64::from(record.partition));
+        let live =
+            known.get(&(room, shard.id)).filter(|(_, expires_ms)| record.time_ms() < *expires_ms);
+        let (counted, expires_ms) = live.copied().unwrap_or_default();
+        let (total, expires_ms) = (shard.total.max(counted), shard.expires_ms.max(expires_ms));
+        tally.get_mut(&record.target).expect("every target is tallied").values[Counts::TAPS] +=
+            total - counted;
+        known.insert((room, shard.id), (total, expires_ms));
+        merged.insert(
+            (room, shard.id),
+            [room.into(), shard.id.into(), total.into(), expires_ms.into(), partition.into()],
+        );
+        retire_before.insert(partition, record.retires_before_ms());
+    }
+    let merged: Vec<_> = merged.into_values().collect();
+    insert(connection, "REPLACE INTO tap_shards (room, id, total, expires_ms, part)", &merged)
+        .await?;
+    for (partition, time_ms) in retire_before {
+        let retire = "DELETE FROM tap_shards WHERE part = ? AND expires_ms < ?";
+        run(connection, retire, &[partition.into(), time_ms.into()]).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Reads of the `marks` table.
+
+use std::collections::HashSet;
+
+use ovation_protocol::v1::{Error, MarkKind, MarkPage};
+use ovation_protocol::{Id, Target};
+
+use super::Database;
+use super::statement::{Value, for_keys, number, run, text};
+
+/// Whose marks a list holds.
+pub enum ListOf {
+    /// The users who marked this target.
+    Target(Id),
+    /// The targets that this user marked.
+    User(Id),
+}
+
+impl Database {
+    /// Which of `targets` have `user`'s mark of `kind`.
+    pub async fn marked(
+        &self,
+        user: &Id,
+        kind: MarkKind,
+        targets: &[Target],
+    ) -> Result<Vec<bool>, Error> {
+        self.read(async {
+            let key = |target| [i32::from(kind).into(), Value::from(&**user), Value::from(target)];
+            let keys: Vec<_> = targets.iter().map(|target| key(&*target.id)).collect();
+            let mut connection = self.readers.acquire().await?;
+            let rows = for_keys(
+                &mut connection,
+                "SELECT target FROM marks",
+                ["kind", "user_id", "target"],
+                &keys,
+            )
+            .await?;
+            let present = rows.iter().map(|row| text(row, 0)).collect::<Result<HashSet<_>, _>>()?;
+            Ok(targets.iter().map(|target| present.contains(&*target.id)).collect())
+        })
+        .await
+    }
+
+    /// One page of a list, newest first. Every page costs the same, however deep it is.
+    pub async fn list_marks(
+        &self,
+        kind: MarkKind,
+        of: &ListOf,
+        after: &str,
+        size: usize,
+    ) -> Result<MarkPage, Error> {
+        let (before_us, before_id) = match after {
+            "" => (i64::MAX, Vec::new()),
+            cursor => parse_cursor(cursor)
+                .ok_or_else(|| Error::invalid("after is not the `next` of a page"))?,
+        };
+        let (owner_column, listed, owner) = match of {
+            ListOf::Target(target) => ("target", "user_id", target),
+            ListOf::User(user) => ("user_id", "target", user),
+        };
+        let sql = format!(
+            "SELECT {listed}, at_us FROM marks WHERE kind = ? AND {owner_column} = ? \
+             AND at_us <= ? AND (at_us < ? OR {listed} < ?) ORDER BY at_us DESC, {listed} DESC LIMIT ?"
+        );
+        let before = Value::Number(before_us);
+        let values = [
+            i32::from(kind).into(),
+            Value::from(&**owner),
+            before,
+            before,
+            Value::Bytes(&before_id),
+            (size as u64 + 1).into(),
+        ];
+        self.read(async {
+            let rows = run(&mut *self.readers.acquire().await?, &sql, &values).await?;
+            let ids = rows
+                .iter()
+                .take(size)
+                .map(|row| text(row, 0).map(String::from))
+                .collect::<Result<Vec<_>, _>>()?;
+            let next = match ids.last() {
+                Some(last) if rows.len() > size => {
+                    format!("{}-{}", number(&rows[size - 1], 1)?, hex::encode(last))
+                }
+                _ => String::new(),
+            };
+            Ok(MarkPage { ids, next })
+        })
+        .await
+    }
+}
+
+fn parse_cursor(cursor: &str) -> Option<(i64, Vec<u8>)> {
+    let (at_us, id) = cursor.split_once('-')?;
+    Some((at_us.parse().ok()?, hex::decode(id).ok()?))
+}

@@ -1,0 +1,167 @@
+//! One body of SQL for SQLite and MySQL.
+
+mod archive;
+mod counts;
+mod fold;
+mod marks;
+mod moderation;
+mod offsets;
+mod schema;
+mod statement;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use archive::ArchiveKey;
+pub use marks::ListOf;
+pub use moderation::AuditEntry;
+pub use offsets::Advance;
+use ovation_protocol::v1::Error;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::any::{AnyPoolOptions, AnyRow};
+use sqlx::{Any, AnyPool, Executor, Transaction};
+use tokio::sync::Semaphore;
+
+use self::statement::{Value, run};
+use crate::health::unavailable;
+use crate::{Health, OpenError};
+
+const READ_CONNECTIONS: u32 = 8;
+/// Reads that may run or wait at once. More are refused, so that a crowd cannot bury SQL.
+const READS_AT_ONCE: usize = 1_024;
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    Sqlite,
+    MySql,
+}
+
+#[derive(Clone)]
+pub struct Database {
+    dialect: Dialect,
+    readers: AnyPool,
+    writers: AnyPool,
+    reads: Arc<Semaphore>,
+    health: Arc<Health>,
+}
+
+impl Database {
+    /// Opens or creates the file, and brings it to this release's format.
+    pub async fn sqlite(file: &Path) -> Result<Self, OpenError> {
+        // FULL syncs every commit, so that an acknowledged mark outlives a power cut too.
+        let writer =
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768";
+        let path = percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+        let url = format!("sqlite:{path}?mode=rwc");
+        Self::open(Dialect::Sqlite, &url, "PRAGMA query_only = ON", (1, writer)).await
+    }
+
+    /// Connects to MySQL or MariaDB, and brings the database to this release's format.
+    pub async fn mysql(url: &str) -> Result<Self, OpenError> {
+        if !url.starts_with("mysql://") {
+            return Err(OpenError::Setting(
+                "sql must look like mysql://user:password@host:port/database".into(),
+            ));
+        }
+        // Writers own their rows, so they do without the gap locks that make them deadlock.
+        let writer = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+        let reader = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
+        Self::open(Dialect::MySql, url, reader, (4, writer)).await
+    }
+
+    async fn open(
+        dialect: Dialect,
+        url: &str,
+        reader_setup: &'static str,
+        (writer_connections, writer_setup): (u32, &'static str),
+    ) -> Result<Self, OpenError> {
+        sqlx::any::install_default_drivers();
+        let pool = |connections, setup: &'static str| {
+            AnyPoolOptions::new()
+                .max_connections(connections)
+                .acquire_timeout(READ_TIMEOUT)
+                .test_before_acquire(dialect == Dialect::MySql)
+                .after_connect(move |connection, _| {
+                    Box::pin(async move { connection.execute(setup).await.map(drop) })
+                })
+        };
+        let database = Self {
+            dialect,
+            writers: pool(writer_connections, writer_setup).connect(url).await?,
+            readers: pool(READ_CONNECTIONS, reader_setup).connect_lazy(url)?,
+            reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            health: Health::new("sql"),
+        };
+        database.migrate().await?;
+        Ok(database)
+    }
+
+    pub fn health(&self) -> &Arc<Health> {
+        &self.health
+    }
+
+    /// Lets SQLite fold its write-ahead log into the main file.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writers.close().await;
+    }
+
+    async fn read<T>(&self, query: impl Future<Output = sqlx::Result<T>>) -> Result<T, Error> {
+        let Ok(_turn) = self.reads.try_acquire() else {
+            return Err(unavailable("too many reads are waiting for SQL"));
+        };
+        self.health.watch(READ_TIMEOUT, query).await
+    }
+
+    /// Reads the rows of one statement through `convert`.
+    async fn query<T>(
+        &self,
+        sql: &str,
+        values: &[Value<'_>],
+        convert: impl Fn(&AnyRow) -> sqlx::Result<T>,
+    ) -> Result<Vec<T>, Error> {
+        self.read(async move {
+            run(&mut *self.readers.acquire().await?, sql, values)
+                .await?
+                .iter()
+                .map(convert)
+                .collect()
+        })
+        .await
+    }
+
+    /// Commits the transaction that `work` returns. A failure before the commit is a refusal, and
+    /// one during it leaves the outcome unknown.
+    async fn write<T>(
+        &self,
+        work: impl Future<Output = sqlx::Result<(Transaction<'static, Any>, T)>>,
+    ) -> Result<T, Error> {
+        let (transaction, value) = self.health.watch(WRITE_TIMEOUT, work).await?;
+        let committed = self.health.watch(WRITE_TIMEOUT, transaction.commit()).await;
+        committed.map(|()| value).map_err(|_| self.health.unknown())
+    }
+
+    /// Begins a transaction that no other one begun this way overlaps, on any node.
+    async fn begin_alone(&self) -> sqlx::Result<Transaction<'static, Any>> {
+        let mut transaction = self.begin().await?;
+        if self.dialect == Dialect::MySql {
+            run(
+                &mut transaction,
+                "SELECT version FROM format_versions WHERE version = 1 FOR UPDATE",
+                &[],
+            )
+            .await?;
+        }
+        Ok(transaction)
+    }
+
+    async fn begin(&self) -> sqlx::Result<Transaction<'static, Any>> {
+        match self.dialect {
+            Dialect::Sqlite => self.writers.begin_with("BEGIN IMMEDIATE").await,
+            Dialect::MySql => self.writers.begin().await,
+        }
+    }
+}

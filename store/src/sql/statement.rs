@@ -1,0 +1,112 @@
+//! Statements over many rows. Values are always bound, never spliced into the text.
+
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::{AnyConnection, Arguments, AssertSqlSafe, Row};
+
+/// Below SQLite's expression depth of 1,000, and the 1,000 values from which MariaDB turns a list
+/// into a subquery.
+const KEYS_PER_STATEMENT: usize = 500;
+/// Below SQLite's 32,766 placeholders, for rows of up to 16 columns.
+const ROWS_PER_STATEMENT: usize = 2_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Value<'a> {
+    Number(i64),
+    Bytes(&'a [u8]),
+}
+
+/// Keeps all 64 bits: SQL sees the upper half of the range as negative.
+impl From<u64> for Value<'_> {
+    fn from(number: u64) -> Self {
+        Self::Number(number as i64)
+    }
+}
+
+impl From<i32> for Value<'_> {
+    fn from(number: i32) -> Self {
+        Self::Number(number.into())
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Bytes(text.as_bytes())
+    }
+}
+
+pub fn number(row: &AnyRow, column: usize) -> sqlx::Result<u64> {
+    row.try_get::<i64, _>(column).map(|number| number as u64)
+}
+
+pub fn text(row: &AnyRow, column: usize) -> sqlx::Result<&str> {
+    str::from_utf8(row.try_get(column)?).map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
+pub fn decode<M: prost::Message + Default>(row: &AnyRow, column: usize) -> sqlx::Result<M> {
+    M::decode(row.try_get::<&[u8], _>(column)?).map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
+/// Runs `sql` with `values` for its placeholders.
+pub async fn run(
+    connection: &mut AnyConnection,
+    sql: &str,
+    values: &[Value<'_>],
+) -> sqlx::Result<Vec<AnyRow>> {
+    let mut arguments = AnyArguments::default();
+    for value in values {
+        match *value {
+            Value::Number(number) => arguments.add(number),
+            Value::Bytes(bytes) => arguments.add(bytes),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    // Long statements seldom recur, and each would pin its memory in the statement cache.
+    let keep = values.len() <= 32;
+    sqlx::query_with(AssertSqlSafe(sql), arguments).persistent(keep).fetch_all(connection).await
+}
+
+/// Runs `head VALUES (…), (…)` for all of `rows`.
+pub async fn insert<const N: usize>(
+    connection: &mut AnyConnection,
+    head: &str,
+    rows: &[[Value<'_>; N]],
+) -> sqlx::Result<()> {
+    let row = format!("({})", placeholders(N));
+    for rows in rows.chunks(ROWS_PER_STATEMENT) {
+        let sql = format!("{head} VALUES {}", vec![row.as_str(); rows.len()].join(","));
+        run(connection, &sql, rows.as_flattened()).await?;
+    }
+    Ok(())
+}
+
+/// Runs `head WHERE …` for the rows whose `columns` equal one of `keys`.
+///
+/// Neighbours that differ only in their last column share one `IN` list. Both databases answer
+/// this form from the primary key, which they do not always do for lists of tuples.
+pub async fn for_keys<const N: usize>(
+    connection: &mut AnyConnection,
+    head: &str,
+    columns: [&str; N],
+    keys: &[[Value<'_>; N]],
+) -> sqlx::Result<Vec<AnyRow>> {
+    let last = N - 1;
+    let prefix: String =
+        columns[..last].iter().map(|column| format!("{column} = ? AND ")).collect();
+    let mut found = Vec::new();
+    for keys in keys.chunks(KEYS_PER_STATEMENT) {
+        let (mut terms, mut values) = (Vec::new(), Vec::new());
+        for group in keys.chunk_by(|one, next| one[..last] == next[..last]) {
+            terms.push(format!("({prefix}{} IN ({}))", columns[last], placeholders(group.len())));
+            values.extend(&group[0][..last]);
+            values.extend(group.iter().map(|key| key[last]));
+        }
+        found.extend(
+            run(connection, &format!("{head} WHERE {}", terms.join(" OR ")), &values).await?,
+        );
+    }
+    Ok(found)
+}
+
+fn placeholders(count: usize) -> String {
+    vec!["?"; count].join(",")
+}
