@@ -1,0 +1,135 @@
+//! Gives a socket its identity, and takes it away.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ovation_protocol::Id;
+use ovation_protocol::v1::{ClientFrame, CloseCode, Hello, Join, Welcome, client_frame, reply};
+
+use super::Command;
+use super::connection::Caller;
+use super::worker::Worker;
+use crate::auth::{Denial, Identity};
+
+/// Requests that may queue behind a hello that waits for signing keys.
+const MOST_PARKED: usize = 256;
+
+impl Worker {
+    pub(super) fn hello(&mut self, key: usize, id: u32, hello: Hello, may_wait_for_keys: bool) {
+        let admitted = self.node.auth.admit(&hello, self.now_us / 1000);
+        match admitted.and_then(|identity| self.identify(key, identity)) {
+            Ok(welcome) => self.answer(key, id, Ok(Some(reply::Result::Welcome(welcome)))),
+            Err(Denial::Close(code, cause)) => self.close(key, code, &cause),
+            Err(Denial::UnknownKey) => {
+                let jwks = self.node.auth.jwks.clone().expect("only fetched keys can be unknown");
+                if may_wait_for_keys {
+                    self.park(
+                        key,
+                        ClientFrame {
+                            id,
+                            request: Some(client_frame::Request::Hello(hello)),
+                            ..Default::default()
+                        },
+                    );
+                    let (caller, mailbox) = (self.caller(key), self.mailbox.clone());
+                    tokio::spawn(async move {
+                        jwks.refresh().await;
+                        mailbox.send(Command::KeysRefreshed(caller));
+                    });
+                } else if jwks.health.is_up() {
+                    self.close(
+                        key,
+                        CloseCode::Unauthenticated,
+                        "the token is not signed by any of the key server's keys",
+                    );
+                } else {
+                    self.close(
+                        key,
+                        CloseCode::KeysUnavailable,
+                        "the token's key is unknown, and the key server is away",
+                    );
+                }
+            }
+        }
+    }
+
+    fn identify(&mut self, key: usize, identity: Identity) -> Result<Welcome, Denial> {
+        let deny = |code, cause: &str| Err(Denial::Close(code, cause.into()));
+        let now_ms = self.now_us / 1000;
+        if self.connections[key]
+            .identity
+            .as_ref()
+            .is_some_and(|before| !before.is_guest() && before.user != identity.user)
+        {
+            return deny(CloseCode::Unauthenticated, "a socket cannot change its user");
+        }
+        if self.node.rules.read().ban(&identity.user, "", now_ms).is_some() {
+            return deny(CloseCode::Banned, "this user is banned");
+        }
+        if self.rooms_of(key).any(|room| self.node.check_entry(&identity, room, now_ms).is_err()) {
+            return deny(
+                CloseCode::BannedFromRoom,
+                "the new token does not admit to a room of this socket",
+            );
+        }
+        let connection = &mut self.connections[key];
+        if let Err(refusal) = connection.seat.assign(identity.account) {
+            return deny(CloseCode::TooManySockets, &refusal.message);
+        }
+        if connection.user() != Some(&identity.user) {
+            connection.since = self.clock;
+        }
+        let welcome = identity.welcome(now_ms);
+        connection.identity = Some(Arc::new(identity));
+        Ok(welcome)
+    }
+
+    /// What `?room=` stands for: a guest's hello and a join.
+    pub(super) fn join_as_guest(&mut self, key: usize, room: &Id) {
+        self.hello(key, 0, Hello::default(), false);
+        let join = client_frame::Request::Join(Join { room: room.to_string(), ..Join::default() });
+        self.dispatch(key, ClientFrame { request: Some(join), ..ClientFrame::default() });
+    }
+
+    pub(super) fn park(&mut self, key: usize, frame: ClientFrame) {
+        let parked = &mut self.connections[key].parked;
+        if parked.len() == MOST_PARKED {
+            return self.close(
+                key,
+                CloseCode::Flooding,
+                "too many requests came before the welcome",
+            );
+        }
+        parked.push(frame);
+    }
+
+    pub(super) fn unpark(&mut self, caller: Caller) {
+        let Some(connection) = self.find(caller) else { return };
+        let mut parked = std::mem::take(&mut connection.parked).into_iter();
+        if let Some(ClientFrame {
+            id, request: Some(client_frame::Request::Hello(hello)), ..
+        }) = parked.next()
+        {
+            self.hello(caller.key, id, hello, false);
+        }
+        parked.for_each(|frame| self.dispatch(caller.key, frame));
+    }
+
+    pub(super) fn enforce_bans(&mut self, bans: &HashMap<String, Vec<String>>) {
+        let banned = self
+            .connections
+            .iter()
+            .filter_map(|(key, connection)| Some((key, bans.get(&**connection.user()?)?)));
+        for (key, rooms) in banned.collect::<Vec<_>>() {
+            if rooms.iter().any(String::is_empty) {
+                self.close(key, CloseCode::Banned, "this user is banned");
+            } else if self.rooms_of(key).any(|joined| rooms.iter().any(|room| *room == **joined)) {
+                self.close(
+                    key,
+                    CloseCode::BannedFromRoom,
+                    "this user is banned from a room of this socket",
+                );
+            }
+        }
+    }
+}
