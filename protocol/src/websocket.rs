@@ -147,6 +147,9 @@ fn check_header(
         OpCode::Control(_) if !header.is_final || length > MAX_CONTROL_PAYLOAD as u64 => {
             return Err(broken("a control frame is fragmented or too long"));
         }
+        OpCode::Control(Control::Close) if length == 1 => {
+            return Err(broken("a close frame holds half a code"));
+        }
         OpCode::Data(data) if (data == Data::Continue) != so_far.is_some() => {
             return Err(broken("fragments are out of order"));
         }

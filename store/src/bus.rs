@@ -32,7 +32,7 @@ pub trait Bus: Send + Sync {
     fn lag(&self) -> Duration;
 }
 
-/// Where a node takes delivery. Calls for one stream never overlap, and must not block.
+/// Where a node takes delivery. A stream's items come in order, and calls must not block.
 pub trait Sink: Send + Sync {
     fn item(&self, stream: &Arc<Stream>, room: &Id, item: Item);
 

@@ -5,6 +5,10 @@ pub enum OpenError {
     Sql(#[from] sqlx::Error),
     #[error("the database has format version {found}, and this release knows only up to {known}")]
     NewerFormat { found: i64, known: usize },
+    #[error("cannot use Kafka")]
+    Kafka(#[from] rdkafka::error::KafkaError),
+    #[error("cannot use Redis")]
+    Redis(#[from] redis::RedisError),
     #[error(transparent)]
     Unavailable(#[from] ovation_protocol::v1::Error),
     #[error("{0}")]

@@ -2,6 +2,7 @@
 
 mod background;
 mod bus;
+pub mod cluster;
 pub mod embedded;
 mod error;
 mod health;

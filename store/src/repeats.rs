@@ -10,7 +10,8 @@ const PRUNE_EVERY_MS: u64 = 5_000;
 
 /// The requests of the last minute, each with what its first attempt led to.
 ///
-/// Readers of one log that pass the log's own times all drop the same records.
+/// The minute runs from the latest attempt. So whether a record is a repeat depends on the minute
+/// before it alone, and all readers of a log who pass its own times drop the same records.
 pub struct Repeats<T = ()> {
     first: HashMap<RequestKey, (u64, T)>,
     prune_at_ms: u64,
@@ -33,14 +34,8 @@ impl<T: Copy> Repeats<T> {
     pub fn check(&mut self, request: Option<RequestKey>, now_ms: u64, outcome: T) -> Option<T> {
         self.prune(now_ms);
         let first = self.recall(request?, now_ms);
-        if first.is_none() {
-            self.first.insert(request?, (now_ms, outcome));
-        }
+        self.first.insert(request?, (now_ms, first.unwrap_or(outcome)));
         first
-    }
-
-    pub fn forget(&mut self, request: RequestKey) {
-        self.first.remove(&request);
     }
 
     fn prune(&mut self, now_ms: u64) {
@@ -66,12 +61,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_repeat_gets_the_first_outcome_for_a_minute() {
+    fn a_repeat_gets_the_first_outcome_until_a_minute_passes_without_one() {
         let (mut repeats, request) = (Repeats::default(), RequestKey::from_wire(9));
         assert_eq!(repeats.check(request, 1_000, 'a'), None);
         assert_eq!(repeats.check(request, 60_999, 'b'), Some('a'));
-        assert_eq!(repeats.check(request, 61_000, 'c'), None);
-        assert_eq!(repeats.check(request, 61_001, 'd'), Some('c'));
+        assert_eq!(repeats.check(request, 120_998, 'c'), Some('a'));
+        assert_eq!(repeats.check(request, 180_998, 'd'), None);
     }
 
     #[test]

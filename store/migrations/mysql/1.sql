@@ -35,6 +35,7 @@ CREATE TABLE IF NOT EXISTS tap_shards (
 
 CREATE TABLE IF NOT EXISTS ledger_offsets (
     part INT NOT NULL PRIMARY KEY,
+    namespace VARBINARY(128) NOT NULL,
     epoch BIGINT NOT NULL,
     applied BIGINT NOT NULL
 ) ENGINE = InnoDB;

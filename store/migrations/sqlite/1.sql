@@ -36,6 +36,7 @@ CREATE INDEX tap_shards_by_expiry ON tap_shards (part, expires_ms);
 -- How far each partition of the ledger is folded into the tables above.
 CREATE TABLE ledger_offsets (
     part INTEGER NOT NULL PRIMARY KEY,
+    namespace BLOB NOT NULL,
     epoch INTEGER NOT NULL,
     applied INTEGER NOT NULL
 );
@@ -82,3 +83,11 @@ CREATE TABLE archive_offsets (
     archived INTEGER NOT NULL,
     PRIMARY KEY (epoch, part)
 );
+
+-- The request hashes of each commit of the last minute, 8 bytes each, so that a retry is still
+-- recognised after a crash. A cluster has these in its log instead.
+CREATE TABLE recent_requests (
+    at_ms INTEGER NOT NULL,
+    requests BLOB NOT NULL
+);
+CREATE INDEX recent_requests_by_age ON recent_requests (at_ms);

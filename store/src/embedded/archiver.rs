@@ -1,6 +1,6 @@
 //! Writes the embedded bus's danmu to the archive, in batches and behind the delivery.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,7 +40,8 @@ impl Archiver {
             if batch.len() < MOST_WAITING {
                 batch.append(&mut std::mem::take(&mut *self.waiting.lock()));
             }
-            if !batch.is_empty() && database.archive(epoch, &batch, &HashMap::new()).await.is_ok() {
+            if !batch.is_empty() && database.archive(epoch, &batch, &BTreeMap::new()).await.is_ok()
+            {
                 batch = Vec::new();
             }
         }

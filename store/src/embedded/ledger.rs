@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use ovation_protocol::v1::{Error, MarkKind, Marks, Signal};
-use ovation_protocol::{Counts, Id, RequestKey, Target, unix_us};
+use ovation_protocol::{Counts, Id, Target, unix_us};
 
 use crate::queue::{Appender, into_records, queue};
 use crate::sql::{Advance, Database};
@@ -20,10 +20,9 @@ pub struct SqliteLedger {
 
 impl SqliteLedger {
     pub async fn start(database: Database, sink: Arc<dyn Sink>) -> Result<Self, OpenError> {
-        database.adopt_ledger(EPOCH, 1).await?;
+        database.adopt_ledger("", EPOCH, 1).await?;
         let (appender, mut batches) = queue();
-        let mut writer =
-            Writer { database: database.clone(), sink, repeats: Repeats::default(), applied: None };
+        let mut writer = Writer { database: database.clone(), sink, known: None };
         tokio::spawn(async move {
             while let Some((changes, waiters)) = batches.next().await {
                 waiters.answer(&writer.commit(changes).await);
@@ -54,41 +53,29 @@ impl Ledger for SqliteLedger {
 struct Writer {
     database: Database,
     sink: Arc<dyn Sink>,
-    repeats: Repeats,
-    /// Unknown after a failure, since a commit may have gone through all the same.
-    applied: Option<u64>,
+    /// The offset reached, and the recent requests. They are read again after a failure, since a
+    /// commit may or may not have gone through.
+    known: Option<(u64, Repeats)>,
 }
 
 impl Writer {
     async fn commit(&mut self, changes: Vec<Change>) -> Result<(), Error> {
-        let from = match self.applied.take() {
-            Some(applied) => applied,
-            None => self.database.applied().await?[0],
+        let (from, mut repeats) = match self.known.take() {
+            Some(known) => known,
+            None => (self.database.applied().await?[0], self.database.recent_requests().await?),
         };
         let now_us = unix_us();
         let mut records = Vec::new();
         for ((target, mut changes), offset) in
             into_records(changes, now_us).into_iter().zip(from + 1..)
         {
-            self.repeats.drop_repeated_marks(&mut changes, now_us / 1000);
+            repeats.drop_repeated_marks(&mut changes, now_us / 1000);
             records.push(Record { partition: 0, offset, target, changes });
         }
         let step = Advance { partition: 0, from, to: from + records.len() as u64 };
-        let folded = self.database.fold(&[step], &records).await;
-        match folded.and_then(|changed| changed.ok_or_else(|| self.database.health().refusal())) {
-            Ok(changed) => {
-                self.applied = Some(step.to);
-                self.sink.signal(Signal::counts(&changed));
-                Ok(())
-            }
-            Err(error) => {
-                // Their retries must not be taken for repeats of something that happened.
-                let marks = records.iter().flat_map(|record| &record.changes.marks);
-                marks
-                    .filter_map(|mark| RequestKey::from_wire(mark.request))
-                    .for_each(|request| self.repeats.forget(request));
-                Err(error)
-            }
-        }
+        let changed = self.database.fold(&[step], &records).await?;
+        self.sink.signal(Signal::counts(&changed.ok_or_else(|| self.database.health().refusal())?));
+        self.known = Some((step.to, repeats));
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Accepted danmu, kept for replay.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use ovation_protocol::v1::{Danmu, Error, Item, Position, item};
@@ -30,7 +30,7 @@ impl Database {
         &self,
         epoch: u64,
         items: &[(Id, Item)],
-        offsets: &HashMap<u32, u64>,
+        offsets: &BTreeMap<u32, u64>,
     ) -> Result<(), Error> {
         let encode = |(room, item): &'_ (Id, Item)| match &item.body {
             Some(item::Body::Danmu(danmu)) => {

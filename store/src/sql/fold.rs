@@ -7,7 +7,7 @@ use ovation_protocol::{Counts, Target};
 use sqlx::AnyConnection;
 
 use super::statement::{Value, for_keys, insert, number, run, text};
-use super::{Advance, Database, counts, offsets};
+use super::{Advance, Database, Dialect, counts, offsets, requests};
 use crate::Record;
 
 /// The counts of the targets that a batch touches.
@@ -30,6 +30,9 @@ impl Database {
                 }
             }
             let changed = apply(&mut transaction, records).await?;
+            if self.dialect == Dialect::Sqlite {
+                requests::save(&mut transaction, records).await?;
+            }
             Ok((transaction, Some(changed)))
         })
         .await

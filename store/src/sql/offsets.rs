@@ -4,7 +4,8 @@ use ovation_protocol::v1::Error;
 use sqlx::AnyConnection;
 
 use super::Database;
-use super::statement::{number, run};
+use super::statement::{insert, number, run, text};
+use crate::OpenError;
 
 /// One partition's step forward, which holds only if nobody else has moved it.
 #[derive(Clone, Copy, Debug)]
@@ -15,32 +16,46 @@ pub struct Advance {
 }
 
 impl Database {
-    /// Ties the database to the ledger log named by `epoch`. After another log, offsets start over,
-    /// and so must the versions that were taken from them.
-    pub async fn adopt_ledger(&self, epoch: u64, partitions: u32) -> Result<(), Error> {
-        self.write(async {
-            let mut transaction = self.begin_alone().await?;
-            let known = run(
-                &mut transaction,
-                "SELECT part FROM ledger_offsets WHERE epoch = ?",
-                &[epoch.into()],
-            )
-            .await?;
-            if known.is_empty() {
-                run(&mut transaction, "UPDATE counts SET version = 0", &[]).await?;
-                run(&mut transaction, "DELETE FROM ledger_offsets", &[]).await?;
-                for partition in 0..u64::from(partitions) {
-                    run(
-                        &mut transaction,
-                        "INSERT INTO ledger_offsets VALUES (?, ?, 0)",
-                        &[partition.into(), epoch.into()],
-                    )
-                    .await?;
-                }
+    /// Ties the database to the ledger log `epoch` of the cluster `namespace`. After another log,
+    /// offsets start over, and so must the versions that were taken from them.
+    pub async fn adopt_ledger(
+        &self,
+        namespace: &str,
+        epoch: u64,
+        partitions: u32,
+    ) -> Result<(), OpenError> {
+        let mut transaction = self.begin_alone().await?;
+        let rows =
+            run(&mut transaction, "SELECT namespace, epoch FROM ledger_offsets", &[]).await?;
+        let known = rows
+            .first()
+            .map(|row| Ok::<_, sqlx::Error>((text(row, 0)?, number(row, 1)?)))
+            .transpose()?;
+        match known {
+            Some((owner, _)) if owner != namespace => {
+                return Err(OpenError::Setting(format!(
+                    "this database belongs to the namespace `{owner}`, not `{namespace}`"
+                )));
             }
-            Ok((transaction, ()))
-        })
-        .await
+            Some((_, known)) if known == epoch && rows.len() != partitions as usize => {
+                let folded = rows.len();
+                return Err(OpenError::Setting(format!(
+                    "the ledger was written with {folded} partitions, and now has {partitions}"
+                )));
+            }
+            Some((_, known)) if known == epoch => return Ok(transaction.commit().await?),
+            Some(_) => tracing::warn!(
+                "the ledger topic is a new one: nodes that are still running must be restarted"
+            ),
+            None => {}
+        }
+        run(&mut transaction, "DELETE FROM ledger_offsets", &[]).await?;
+        run(&mut transaction, "UPDATE counts SET version = 0", &[]).await?;
+        let rows: Vec<_> = (0..u64::from(partitions))
+            .map(|part| [part.into(), namespace.into(), epoch.into(), 0.into()])
+            .collect();
+        insert(&mut transaction, "INSERT INTO ledger_offsets", &rows).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// The offset of the last record folded, for each partition.

@@ -1,0 +1,165 @@
+//! Reads counts: from this node's cache, else Redis, else SQL, and each target once at a time.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all};
+use ovation_protocol::v1::Error;
+use ovation_protocol::{Counts, Target};
+use parking_lot::Mutex;
+
+use super::Services;
+
+/// How long a read is reused. It bounds a node's reads of one hot target to ten a second.
+const FRESH_FOR: Duration = Duration::from_millis(100);
+/// The same for SQL, which must be spared more.
+const SQL_EVERY: Duration = Duration::from_millis(500);
+/// About 25 MB. Entries outlive their freshness, to be the last known values in an outage.
+const REMEMBERED: u64 = 100_000;
+
+#[derive(Clone, Copy)]
+struct Known {
+    counts: Counts,
+    read_at: Instant,
+    sql_read_at: Option<Instant>,
+}
+
+type Answers = Arc<HashMap<Target, Result<Counts, Error>>>;
+type Flight = Shared<BoxFuture<'static, Answers>>;
+
+pub struct CountReader {
+    services: Services,
+    known: moka::sync::Cache<Target, Known>,
+    flights: Mutex<HashMap<Target, Flight>>,
+}
+
+fn count_reads(level: &'static str, reads: usize) {
+    metrics::counter!("ovation_count_reads_total", "level" => level).increment(reads as u64);
+}
+
+impl CountReader {
+    pub fn new(services: Services) -> Arc<Self> {
+        let known = moka::sync::Cache::builder()
+            .max_capacity(REMEMBERED)
+            .eviction_policy(moka::policy::EvictionPolicy::lru())
+            .build();
+        Arc::new(Self { services, known, flights: Mutex::default() })
+    }
+
+    pub async fn read(self: &Arc<Self>, targets: &[Target]) -> Vec<Result<Counts, Error>> {
+        let fresh = |target| {
+            self.known
+                .get(target)
+                .filter(|known| known.read_at.elapsed() < FRESH_FOR)
+                .map(|known| known.counts)
+        };
+        let hits: Vec<_> = targets.iter().map(fresh).collect();
+        let misses: Vec<_> = targets
+            .iter()
+            .zip(&hits)
+            .filter(|(_, hit)| hit.is_none())
+            .map(|(target, _)| target)
+            .collect();
+        count_reads("local", targets.len() - misses.len());
+        let mut flights = self.board(&misses).into_iter();
+        let mut answers = Vec::with_capacity(targets.len());
+        for (target, hit) in targets.iter().zip(hits) {
+            answers.push(match hit {
+                Some(counts) => Ok(counts),
+                None => flights.next().expect("each miss has a flight").await[target].clone(),
+            });
+        }
+        answers
+    }
+
+    /// The flight of each of `targets`. Those that had none share a new one.
+    fn board(self: &Arc<Self>, targets: &[&Target]) -> Vec<Flight> {
+        let mut flights = self.flights.lock();
+        let new: Vec<Target> = targets
+            .iter()
+            .copied()
+            .filter(|target| !flights.contains_key(target))
+            .cloned()
+            .collect();
+        if !new.is_empty() {
+            // A task of its own, so that it lands even if the caller gives up.
+            let flight = tokio::spawn(self.clone().fly(new.clone()))
+                .map(|landed| landed.expect("a read does not panic"))
+                .boxed()
+                .shared();
+            flights.extend(new.into_iter().map(|target| (target, flight.clone())));
+        }
+        targets.iter().map(|target| flights[*target].clone()).collect()
+    }
+
+    async fn fly(self: Arc<Self>, targets: Vec<Target>) -> Answers {
+        let Services { cache, database, .. } = &self.services;
+        let groups = self.services.by_partition(&targets);
+        // The connection is multiplexed, so these go out together and cost one round trip.
+        let snapshots =
+            join_all(groups.iter().map(|(partition, targets)| cache.counts(*partition, targets)))
+                .await;
+        let (mut answers, mut for_sql, mut are_stale) = (HashMap::new(), Vec::new(), Vec::new());
+        for (targets, read) in groups.into_values().zip(snapshots) {
+            let (is_current, snapshots) =
+                read.unwrap_or_else(|_| (false, vec![None; targets.len()]));
+            count_reads("redis", snapshots.iter().flatten().count());
+            for (target, snapshot) in targets.into_iter().zip(snapshots) {
+                let from_sql_lately = || {
+                    self.known.get(&target).filter(|known| {
+                        known.sql_read_at.is_some_and(|at| at.elapsed() < SQL_EVERY)
+                    })
+                };
+                if let Some(counts) = snapshot {
+                    answers.insert(
+                        target.clone(),
+                        Ok(self.remember(target, Counts { stale: !is_current, ..counts }, None)),
+                    );
+                } else if let Some(known) = from_sql_lately() {
+                    answers.insert(
+                        target,
+                        Ok(Counts { stale: known.counts.stale || !is_current, ..known.counts }),
+                    );
+                } else {
+                    for_sql.push(target);
+                    are_stale.push(!is_current);
+                }
+            }
+        }
+        if !for_sql.is_empty() {
+            count_reads("sql", for_sql.len());
+            let (saved, now) = (database.counts(&for_sql).await, Some(Instant::now()));
+            for (index, target) in for_sql.into_iter().enumerate() {
+                let counts = match &saved {
+                    Ok(saved) => Ok(Counts { stale: are_stale[index], ..saved[index] }),
+                    Err(error) => self
+                        .known
+                        .get(&target)
+                        .map(|known| Counts { stale: true, ..known.counts })
+                        .ok_or_else(|| error.clone()),
+                };
+                answers.insert(
+                    target.clone(),
+                    counts.map(|counts| self.remember(target, counts, now)),
+                );
+            }
+        }
+        let mut flights = self.flights.lock();
+        targets.iter().for_each(|target| drop(flights.remove(target)));
+        Arc::new(answers)
+    }
+
+    /// Returns the later of `counts` and what was known, so that reads never go back in time.
+    fn remember(&self, target: Target, counts: Counts, sql_read_at: Option<Instant>) -> Counts {
+        let later = self
+            .known
+            .get(&target)
+            .map(|known| known.counts)
+            .filter(|known| known.version > counts.version);
+        let counts = Counts { stale: counts.stale, ..later.unwrap_or(counts) };
+        self.known.insert(target, Known { counts, read_at: Instant::now(), sql_read_at });
+        counts
+    }
+}

@@ -1,0 +1,292 @@
+//! The three topics, and the one producer that writes to them.
+
+mod describe;
+mod reader;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ovation_protocol::v1::{Error, Signal};
+use parking_lot::RwLock;
+use prost::Message;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer};
+use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+pub use reader::{Batch, Entry, Read, Reader, StreamItem};
+pub(super) use reader::{needs_a_new_start, offset_and_time};
+use tokio::task::spawn_blocking;
+
+use super::Settings;
+use crate::{Health, OpenError};
+
+/// How long a record may take to be acknowledged before its outcome is called unknown.
+pub const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
+const START_TIMEOUT: Duration = Duration::from_secs(20);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(1);
+/// The broker's own `default.replication.factor`.
+const DEFAULT_REPLICATION: i32 = -1;
+
+pub struct Topic {
+    pub name: String,
+    /// Taken from the topic's id, so a topic that is deleted and made again has another.
+    pub epoch: u64,
+    pub partitions: u32,
+}
+
+impl Topic {
+    /// The same as librdkafka's `consistent` partitioner.
+    pub fn partition_of(&self, key: &str) -> u32 {
+        crc32fast::hash(key.as_bytes()) % self.partitions
+    }
+}
+
+/// Tells of a lost connection at once, where a probe would take seconds to miss it.
+struct Watcher(Arc<Health>);
+
+impl ClientContext for Watcher {
+    fn error(&self, error: KafkaError, reason: &str) {
+        match error.rdkafka_error_code() {
+            Some(
+                RDKafkaErrorCode::AllBrokersDown
+                | RDKafkaErrorCode::Authentication
+                | RDKafkaErrorCode::SSL,
+            ) => drop(self.0.failed(reason)),
+            _ => tracing::debug!(%error, reason, "from librdkafka"),
+        }
+    }
+}
+
+pub struct Kafka {
+    pub stream: Topic,
+    pub ledger: Topic,
+    pub signals: Topic,
+    pub health: Arc<Health>,
+    config: ClientConfig,
+    producer: RwLock<FutureProducer<Watcher>>,
+    /// Fetches nothing, so that its questions never queue behind a long poll.
+    lookups: BaseConsumer,
+}
+
+impl Kafka {
+    pub(super) async fn connect(settings: &Settings) -> Result<Self, OpenError> {
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", &settings.brokers)
+            .set("client.id", "ovation")
+            .set("reconnect.backoff.max.ms", "500");
+        config
+            .set("socket.nagle.disable", "true")
+            .set("socket.keepalive.enable", "true")
+            .set("enable.metrics.push", "false");
+        config.extend(settings.kafka_options.iter().cloned());
+        let health = Health::new("kafka");
+        // The library's own message would repeat the value, which may be a password.
+        let admin =
+            config.create_with_context(Watcher(health.clone())).map_err(|error| match error {
+                KafkaError::ClientConfig(_, _, key, _) => OpenError::Setting(format!(
+                    "setting `kafka_options`: `{key}` or its value is not accepted"
+                )),
+                error => error.into(),
+            })?;
+        let [stream, ledger, signals] = ensure_topics(Arc::new(admin), settings).await?;
+        config.set("group.id", format!("{}.aggregators", settings.namespace));
+        let kafka = Self {
+            producer: RwLock::new(new_producer(&config, &health)?),
+            lookups: config.create()?,
+            stream,
+            ledger,
+            signals,
+            health,
+            config,
+        };
+        // The first call of each kind costs up to a second, which no viewer should be the one to pay.
+        let warm_up = move || {
+            for topic in [&kafka.stream, &kafka.ledger, &kafka.signals] {
+                kafka.producer.read().client().fetch_metadata(Some(&topic.name), START_TIMEOUT)?;
+                let _ = kafka.ends(topic, 0);
+            }
+            Ok(kafka)
+        };
+        spawn_blocking(warm_up).await.expect("warming up does not panic")
+    }
+
+    /// The settings of a consumer that is told where to read, and commits nothing.
+    pub fn consumer_config(&self) -> ClientConfig {
+        let mut config = self.config.clone();
+        config
+            .set("group.protocol", "classic")
+            .set("enable.auto.commit", "false")
+            .set("enable.auto.offset.store", "false");
+        config.set("auto.offset.reset", "error").set("fetch.error.backoff.ms", "100");
+        config.set("queued.max.messages.kbytes", "8192").set("fetch.queue.backoff.ms", "10");
+        config
+    }
+
+    /// Queues a record at once, so calls keep their order. A failure means that it was not queued.
+    pub fn send(
+        &self,
+        topic: &Topic,
+        partition: u32,
+        key: &str,
+        payload: &[u8],
+    ) -> Result<Delivery, Error> {
+        let record =
+            FutureRecord::to(&topic.name).partition(partition as i32).key(key).payload(payload);
+        let queued = self.producer.read().send_result(record).map_err(|(error, _)| error);
+        queued.map(Delivery).map_err(|error| {
+            self.replace_broken_producer();
+            self.health.failed(error)
+        })
+    }
+
+    /// An idempotent producer that can no longer vouch for its order stops for good.
+    fn replace_broken_producer(&self) {
+        let mut producer = self.producer.write();
+        if producer.client().fatal_error().is_some()
+            && let Ok(fresh) = new_producer(&self.config, &self.health)
+        {
+            let broken = std::mem::replace(&mut *producer, fresh);
+            spawn_blocking(move || drop(broken));
+        }
+    }
+
+    pub fn signal(&self, signal: &Signal) {
+        if self.send(&self.signals, 0, "", &signal.encode_to_vec()).is_err() {
+            metrics::counter!("ovation_signals_dropped_total").increment(1);
+        }
+    }
+
+    /// Waits briefly for what is queued. It blocks.
+    pub fn flush(&self) {
+        let _ = self.producer.read().flush(LOOKUP_TIMEOUT);
+    }
+
+    /// The offsets after which the partition begins and at which it ends. It blocks.
+    ///
+    /// Ovation's offsets are Kafka's plus one, so "after n" is where Kafka calls n.
+    pub fn ends(&self, topic: &Topic, partition: u32) -> KafkaResult<(u64, u64)> {
+        let (low, high) =
+            self.lookups.fetch_watermarks(&topic.name, partition as i32, LOOKUP_TIMEOUT)?;
+        Ok((low as u64, high as u64))
+    }
+
+    /// The offset after which the records from `time_ms` on begin, if there are any. It blocks.
+    pub fn offset_at(
+        &self,
+        topic: &Topic,
+        partition: u32,
+        time_ms: u64,
+    ) -> KafkaResult<Option<u64>> {
+        let found =
+            self.lookups.offsets_for_times(place(topic, partition, time_ms), LOOKUP_TIMEOUT)?;
+        let found = &found.elements()[0];
+        found.error()?;
+        Ok(if let Offset::Offset(offset) = found.offset() { Some(offset as u64) } else { None })
+    }
+}
+
+/// A record that the producer has taken.
+pub struct Delivery(DeliveryFuture);
+
+pub struct Written {
+    /// Absent when the broker recognised a resend, and so did not say.
+    pub offset: Option<u64>,
+    pub time_ms: Option<u64>,
+}
+
+impl Delivery {
+    /// Nothing means that the record may or may not be in the log.
+    pub async fn written(self) -> Option<Written> {
+        // The producer's own time-out does not cover a request that a frozen broker is holding.
+        let report = tokio::time::timeout(DELIVERY_TIMEOUT, self.0).await.ok()?.ok()?.ok()?;
+        let offset = u64::try_from(report.offset).ok().map(|offset| offset + 1);
+        Some(Written {
+            offset,
+            time_ms: report.timestamp.to_millis().and_then(|time| time.try_into().ok()),
+        })
+    }
+}
+
+/// One partition, to be read after `offset`.
+pub fn place(topic: &Topic, partition: u32, offset: u64) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(&topic.name, partition as i32, Offset::Offset(offset as i64))
+        .expect("the offset is not negative");
+    list
+}
+
+fn new_producer(
+    config: &ClientConfig,
+    health: &Arc<Health>,
+) -> KafkaResult<FutureProducer<Watcher>> {
+    let mut config = config.clone();
+    config
+        .remove("group.id")
+        .set("enable.idempotence", "true")
+        .set("acks", "all")
+        .set("linger.ms", "0");
+    config
+        .set("message.timeout.ms", DELIVERY_TIMEOUT.as_millis().to_string())
+        .set("queue.buffering.max.kbytes", "65536");
+    config.create_with_context(Watcher(health.clone()))
+}
+
+/// Nodes that start together may all try to create a topic. What counts is what is there afterwards.
+async fn ensure_topics(
+    admin: Arc<AdminClient<Watcher>>,
+    settings: &Settings,
+) -> Result<[Topic; 3], OpenError> {
+    let deadline = Instant::now() + START_TIMEOUT;
+    let mut topics = Vec::new();
+    for (suffix, partitions) in
+        [("stream", settings.partitions), ("ledger", settings.partitions), ("signals", 1)]
+    {
+        let name = format!("{}.{suffix}", settings.namespace);
+        // Readers agree on repeats by the broker's clock, not by the gateways'.
+        let mut wanted =
+            NewTopic::new(&name, partitions as i32, TopicReplication::Fixed(DEFAULT_REPLICATION))
+                .set("message.timestamp.type", "LogAppendTime");
+        if suffix == "signals" {
+            wanted = wanted.set("retention.ms", "600000").set("segment.ms", "600000");
+        }
+        let created = admin
+            .create_topics([&wanted], &AdminOptions::new().request_timeout(Some(START_TIMEOUT / 2)))
+            .await;
+        let created = created.map_err(|error| {
+            OpenError::Setting(format!("cannot reach Kafka at {}: {error}", settings.brokers))
+        })?;
+        let refusal = created[0]
+            .as_ref()
+            .err()
+            .map(|(_, code)| *code)
+            .filter(|code| *code != RDKafkaErrorCode::TopicAlreadyExists);
+        let topic = loop {
+            let (admin, asked) = (admin.clone(), name.clone());
+            match spawn_blocking(move || describe::topic(admin.inner(), &asked, START_TIMEOUT))
+                .await
+                .expect("describing does not panic")
+            {
+                Ok(topic) => break topic,
+                Err(_) if refusal.is_none() && Instant::now() < deadline => {
+                    tokio::time::sleep(Duration::from_millis(100)).await
+                }
+                Err(code) => {
+                    return Err(OpenError::Setting(format!(
+                        "cannot create the topic {name}: {}",
+                        refusal.unwrap_or(code)
+                    )));
+                }
+            }
+        };
+        if topic.partitions != partitions {
+            let found = topic.partitions;
+            return Err(OpenError::Setting(format!(
+                "the topic {name} has {found} partitions, but the setting `partitions` calls for {partitions}"
+            )));
+        }
+        topics.push(topic);
+    }
+    Ok(topics.try_into().unwrap_or_else(|_| unreachable!("there are three")))
+}

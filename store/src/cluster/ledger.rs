@@ -1,0 +1,174 @@
+//! The ledger of a cluster. The log comes first, and everything else is derived from it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use futures_util::future::{join_all, ready, try_join_all};
+use ovation_protocol::v1::{Error, LedgerRecord, MarkKind, Marks};
+use ovation_protocol::{Counts, Id, Target, unix_us};
+use parking_lot::Mutex;
+use prost::Message;
+
+use super::Services;
+use super::barrier::Barrier;
+use super::counts::CountReader;
+use super::kafka::Delivery;
+use super::redis::Packed;
+use crate::queue::{Appender, Batches, into_records, queue};
+use crate::{Change, Ledger, Receipt, Record};
+
+/// The pause after each batch, in which the next one gathers. A lone mark does not wait.
+const GATHER: Duration = Duration::from_millis(2);
+/// How long the fold is given to bring Redis a mark that this node could not.
+const DOUBT: Duration = Duration::from_secs(2);
+
+pub struct LogLedger {
+    appender: Appender,
+    shared: Arc<Shared>,
+    counts: Arc<CountReader>,
+}
+
+struct Shared {
+    services: Services,
+    barrier: Barrier,
+    /// For each partition, until when Redis may lack a mark that this node acknowledged.
+    doubted_until: Vec<Mutex<Instant>>,
+}
+
+impl LogLedger {
+    pub fn start(services: Services) -> Self {
+        let (appender, batches) = queue();
+        let doubted_until =
+            (0..services.kafka.ledger.partitions).map(|_| Mutex::new(Instant::now())).collect();
+        let shared = Arc::new(Shared {
+            barrier: Barrier::new(services.clone()),
+            services: services.clone(),
+            doubted_until,
+        });
+        tokio::spawn(shared.clone().keep_appending(batches));
+        Self { appender, shared, counts: CountReader::new(services) }
+    }
+}
+
+#[async_trait]
+impl Ledger for LogLedger {
+    fn append(&self, changes: Vec<Change>) -> Receipt<()> {
+        let health = &self.shared.services.kafka.health;
+        if health.is_up() {
+            self.appender.append(changes)
+        } else {
+            ready(Err(health.refusal())).boxed()
+        }
+    }
+
+    async fn marked(&self, user: &Id, kind: MarkKind, targets: &[Target]) -> Result<Marks, Error> {
+        let groups = self.shared.services.by_partition(targets);
+        let answers = groups
+            .iter()
+            .map(|(partition, targets)| self.shared.marked_in(*partition, user, kind, targets));
+        let (mut on, mut stale) = (HashMap::new(), false);
+        for (targets, marks) in groups.values().zip(try_join_all(answers).await?) {
+            on.extend(targets.iter().zip(marks.on));
+            stale |= marks.stale;
+        }
+        Ok(Marks { on: targets.iter().map(|target| on[target]).collect(), stale })
+    }
+
+    async fn counts(&self, targets: &[Target]) -> Vec<Result<Counts, Error>> {
+        self.counts.read(targets).await
+    }
+}
+
+impl Shared {
+    async fn keep_appending(self: Arc<Self>, mut batches: Batches) {
+        let kafka = &self.services.kafka;
+        while let Some((changes, waiters)) = batches.next().await {
+            // Queued here, in order. Only the waiting for Kafka overlaps.
+            let send = |(target, record): (Target, LedgerRecord)| {
+                let partition = kafka.ledger.partition_of(&target.id);
+                let delivery =
+                    kafka.send(&kafka.ledger, partition, &target.id, &record.encode_to_vec());
+                (Record { partition, offset: 0, target, changes: record }, delivery)
+            };
+            let (sent, shared) =
+                (into_records(changes, unix_us()).into_iter().map(send).collect(), self.clone());
+            tokio::spawn(async move { waiters.answer(&shared.confirm(sent).await) });
+            tokio::time::sleep(GATHER).await;
+        }
+    }
+
+    async fn confirm(&self, sent: Vec<(Record, Result<Delivery, Error>)>) -> Result<(), Error> {
+        let Services { kafka, cache, .. } = &self.services;
+        if !sent.is_empty() && sent.iter().all(|(_, delivery)| delivery.is_err()) {
+            return Err(kafka.health.refusal());
+        }
+        let written = sent
+            .into_iter()
+            .map(async |(record, delivery)| Some((record, delivery.ok()?.written().await?.offset)));
+        let mut pending = HashMap::<u32, Vec<Packed>>::new();
+        for written in join_all(written).await {
+            match written.ok_or_else(|| kafka.health.unknown())? {
+                (record, _) if record.changes.marks.is_empty() => {}
+                (record, Some(offset)) => pending
+                    .entry(record.partition)
+                    .or_default()
+                    .push(Packed::of(&Record { offset, ..record })),
+                (record, None) => self.doubt(record.partition),
+            }
+        }
+        // The marks are durable, so they are acknowledged whatever Redis says.
+        let note = async |(partition, records): (u32, Vec<Packed>)| {
+            if cache.note_pending(partition, &records).await.is_err() {
+                self.doubt(partition);
+            }
+        };
+        join_all(pending.into_iter().map(note)).await;
+        Ok(())
+    }
+
+    fn doubt(&self, partition: u32) {
+        *self.doubted_until[partition as usize].lock() = Instant::now() + DOUBT;
+    }
+
+    async fn marked_in(
+        &self,
+        partition: u32,
+        user: &Id,
+        kind: MarkKind,
+        targets: &[Target],
+    ) -> Result<Marks, Error> {
+        let Services { cache, database, .. } = &self.services;
+        let is_doubted = Instant::now() < *self.doubted_until[partition as usize].lock();
+        let (is_current, mut known) = cache
+            .marked(partition, user, kind, targets)
+            .await
+            .unwrap_or_else(|_| (false, vec![None; targets.len()]));
+        let mut stale = false;
+        if !is_current || is_doubted {
+            // SQL is as good, once it has all that the log had when we were asked.
+            stale = !self.barrier.pass(partition).await;
+            if !stale {
+                known.fill(None);
+            }
+        }
+        let unknown: Vec<_> = targets
+            .iter()
+            .zip(&known)
+            .filter(|(_, on)| on.is_none())
+            .map(|(target, _)| target.clone())
+            .collect();
+        let mut saved = if unknown.is_empty() {
+            Vec::new()
+        } else {
+            database.marked(user, kind, &unknown).await?
+        }
+        .into_iter();
+        Ok(Marks {
+            on: known.into_iter().filter_map(|on| on.or_else(|| saved.next())).collect(),
+            stale,
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The moves of the fold into Redis. `fold.lua` carries them out.
+
+use std::sync::Arc;
+
+use ovation_protocol::v1::Error;
+use ovation_protocol::{Counts, Target};
+
+use super::{Cache, FOLD, Packed, Snapshot, jitter, target_named};
+
+/// Where a partition's fold stands in Redis.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    /// Left by the last move. Empty before the first.
+    pub stamp: String,
+    /// Targets of another generation count as missing, so a new one empties the partition at once.
+    pub generation: u32,
+    /// Every target in Redis has all its records up to this offset.
+    pub applied: u64,
+}
+
+/// Whether readers may take the partition for up to date.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Currency {
+    Yes,
+    No,
+    /// What was last said holds for a few seconds more.
+    Lapsing,
+}
+
+pub enum Step {
+    /// Applies a record of the log.
+    Apply(Arc<Packed>),
+    /// Begins the draft of a target from SQL's counts.
+    Begin { target: Target, counts: Counts, is_whole: bool },
+    /// Applies members from SQL, or a record that SQL lacked, to the draft.
+    Draft(Arc<Packed>),
+    /// Puts the draft in the target's place.
+    Publish(Target),
+    /// Keeps the target from expiring.
+    Keep(Target),
+}
+
+pub struct Move<'a> {
+    pub expected_stamp: &'a str,
+    pub to: &'a Standing,
+    pub currency: Currency,
+    pub steps: &'a [Step],
+}
+
+pub struct Moved {
+    /// For each step, its target or draft afterwards, or nothing if that is not in Redis.
+    pub snapshots: Vec<Option<Snapshot>>,
+    /// Targets whose counts readers found missing.
+    pub wanted: Vec<Target>,
+}
+
+impl Cache {
+    pub async fn standing(&self, partition: u32) -> Result<Option<Standing>, Error> {
+        let read = redis::cmd("HMGET")
+            .arg(&self.call(partition).keys[0])
+            .arg(&["stamp", "generation", "applied"])
+            .clone();
+        let (stamp, generation, applied): (Option<String>, Option<u32>, Option<u64>) =
+            self.command(partition, &read).await?;
+        Ok(stamp.map(|stamp| Standing {
+            stamp,
+            generation: generation.unwrap_or(0),
+            applied: applied.unwrap_or(0),
+        }))
+    }
+
+    /// Makes the whole move, or nothing of it if Redis does not stand where it is expected to.
+    pub async fn fold(
+        &self,
+        partition: u32,
+        Move { expected_stamp, to, currency, steps }: Move<'_>,
+    ) -> Result<Option<Moved>, Error> {
+        let mut call = self.call(partition);
+        let currency = ["yes", "no", ""][currency as usize];
+        call.key("wanted").value((
+            expected_stamp,
+            &to.stamp,
+            to.generation,
+            to.applied,
+            currency,
+            jitter(),
+        ));
+        for step in steps {
+            let changes = |packed: &Packed| {
+                (
+                    packed.offset,
+                    packed.time_ms,
+                    packed.retires_before_ms,
+                    packed.marks.clone(),
+                    packed.taps.clone(),
+                )
+            };
+            match step {
+                Step::Apply(packed) => call
+                    .target("target", &packed.target)
+                    .target("pending", &packed.target)
+                    .value(("apply", changes(packed))),
+                Step::Draft(packed) => {
+                    call.target("draft", &packed.target).value(("draft", changes(packed)))
+                }
+                Step::Begin { target, counts, is_whole } => call.target("draft", target).value((
+                    "begin",
+                    counts.version,
+                    is_whole,
+                    &counts.values,
+                )),
+                Step::Publish(target) => ["draft", "target", "pending", "asking"]
+                    .iter()
+                    .fold(&mut call, |call, role| call.target(role, target))
+                    .value("publish"),
+                Step::Keep(target) => call.target("target", target).value("keep"),
+            };
+        }
+        let moved: Option<(Vec<Vec<u8>>, Vec<String>)> = self.run(&FOLD, &call).await?;
+        Ok(moved.map(|(snapshots, wanted)| Moved {
+            snapshots: snapshots.iter().map(|bytes| Snapshot::parse(bytes)).collect(),
+            wanted: wanted.iter().filter_map(|name| target_named(name)).collect(),
+        }))
+    }
+}
