@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::{Args, Parser};
 use ovation_gateway::Config;
+use ovation_gateway::config::Secret;
+use ovation_store::cluster;
 
 use crate::token::TokenRequest;
 
+const LISTEN: &str = "127.0.0.1:8080";
 pub const DATA_DIR: &str = "ovation-data";
 
 /// A WebSocket gateway for live rooms.
@@ -23,6 +27,12 @@ pub enum Cli {
     Demo(Embedded),
     /// Run one node on SQLite
     Serve(Embedded),
+    /// Run one gateway of a cluster
+    Gateway(ClusterGateway),
+    /// Run one aggregator of a cluster
+    Aggregator(ClusterAggregator),
+    /// Check every count of a cluster against its marks, and repair any that is wrong
+    Reconcile(Cluster),
     /// Print a viewer's token
     Token(TokenRequest),
 }
@@ -30,7 +40,7 @@ pub enum Cli {
 #[derive(Args)]
 pub struct Embedded {
     /// The address and port to serve on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    #[arg(long, value_name = "ADDR", default_value = LISTEN)]
     pub listen: String,
     /// The folder for the database and the generated secrets
     #[arg(long, value_name = "DIR", default_value = DATA_DIR)]
@@ -51,5 +61,87 @@ pub struct Archive {
 impl Archive {
     pub fn retention(&self) -> Duration {
         Duration::from_hours(24 * u64::from(self.archive_days))
+    }
+}
+
+#[derive(Args)]
+pub struct ClusterGateway {
+    /// The address and port to serve on
+    #[arg(long, value_name = "ADDR", default_value = LISTEN)]
+    pub listen: String,
+    #[command(flatten)]
+    pub cluster: Cluster,
+    #[command(flatten)]
+    pub gateway: Config,
+}
+
+#[derive(Args)]
+pub struct ClusterAggregator {
+    /// The address and port for /healthz, /readyz and /metrics; without it none is opened
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+    #[command(flatten)]
+    pub archive: Archive,
+    #[command(flatten)]
+    pub cluster: Cluster,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The cluster")]
+pub struct Cluster {
+    /// Kafka's brokers, as host:port,host:port; required
+    #[arg(long, value_name = "BROKERS")]
+    kafka: Option<String>,
+    /// librdkafka properties, such as those for TLS and SASL, as key=value,key=value
+    #[arg(long, value_name = "OPTIONS", value_delimiter = ',')]
+    kafka_options: Vec<Secret>,
+    /// redis://, rediss://, redis+sentinel:// or redis+cluster://; required
+    #[arg(long, value_name = "URL")]
+    redis: Option<Secret>,
+    /// A PEM file with the certificate authority of Redis, in place of the system's
+    #[arg(long, value_name = "FILE")]
+    redis_ca: Option<PathBuf>,
+    /// mysql://user:password@host:port/database; required
+    #[arg(long, value_name = "URL")]
+    sql: Option<Secret>,
+    /// The prefix of topics and Redis keys, so that clusters can share those services
+    #[arg(long, value_name = "NAME", default_value = "ovation", value_parser = parse_namespace)]
+    namespace: String,
+    /// Partitions of the stream and ledger topics; it cannot be changed later
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u32).range(1..=1024))]
+    partitions: u32,
+}
+
+fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    (is_plain && (1..=100).contains(&text.len()))
+        .then(|| text.into())
+        .ok_or("use 1 to 100 letters, digits, dots, dashes or underscores")
+}
+
+impl Cluster {
+    pub fn settings(self) -> anyhow::Result<cluster::Settings> {
+        let missing = |name| format!("setting `{name}` is required");
+        let option = |option: &Secret| {
+            option
+                .expose()
+                .split_once('=')
+                .map(|(key, value)| (key.trim().into(), value.trim().into()))
+        };
+        let kafka_options = self.kafka_options.iter().map(option).collect::<Option<_>>();
+        Ok(cluster::Settings {
+            brokers: self
+                .kafka
+                .with_context(|| missing("kafka"))?
+                .trim_start_matches("kafka://")
+                .into(),
+            kafka_options: kafka_options
+                .context("setting `kafka_options` must look like key=value,key=value")?,
+            redis_url: self.redis.with_context(|| missing("redis"))?.expose().into(),
+            redis_ca: self.redis_ca,
+            sql_url: self.sql.with_context(|| missing("sql"))?.expose().into(),
+            namespace: self.namespace,
+            partitions: self.partitions,
+        })
     }
 }

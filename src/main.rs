@@ -27,6 +27,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli {
         Cli::Serve(settings) => process::run(roles::serve(settings)),
         Cli::Demo(settings) => process::run(demo::run(settings)),
+        Cli::Gateway(settings) => process::run(roles::gateway(settings)),
+        Cli::Aggregator(settings) => process::run(roles::aggregator(settings)),
+        Cli::Reconcile(settings) => process::run(roles::reconcile(settings)),
         Cli::Token(request) => token::print(request),
     }
 }

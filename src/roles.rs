@@ -1,12 +1,18 @@
 //! Wires each role together. Settings are checked before anything is bound or opened.
 
+use std::sync::Arc;
+
 use anyhow::Context;
 use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use ovation_aggregator::{Aggregator, reconcile};
 use ovation_gateway::Gateway;
+use ovation_store::cluster::{self, Services};
 use ovation_store::{Store, embedded};
 use tokio::net::TcpListener;
 
-use crate::cli::Embedded;
+use crate::cli::{Cluster, ClusterAggregator, ClusterGateway, Embedded};
 use crate::data_dir::DataDir;
 use crate::{pages, process};
 
@@ -43,4 +49,44 @@ impl Ready {
 pub async fn serve(mut settings: Embedded) -> anyhow::Result<()> {
     let (ready, _folder) = Ready::embedded(&mut settings).await?;
     ready.serve().await
+}
+
+pub async fn gateway(settings: ClusterGateway) -> anyhow::Result<()> {
+    let cluster = settings.cluster.settings()?;
+    let routes = process::metrics()?.merge(pages::routes());
+    let gateway = Gateway::new(settings.gateway)?;
+    let listener = process::bind(&settings.listen).await?;
+    let store = cluster::open(&cluster, gateway.inbox()).await?;
+    Ready { gateway, store, listener, routes }.serve().await
+}
+
+pub async fn aggregator(settings: ClusterAggregator) -> anyhow::Result<()> {
+    let (cluster, routes) = (settings.cluster.settings()?, process::metrics()?);
+    let listener = match &settings.listen {
+        Some(address) => Some(process::bind(address).await?),
+        None => None,
+    };
+    let aggregator = Arc::new(Aggregator::new(
+        Services::connect(&cluster).await?,
+        settings.archive.retention(),
+    )?);
+    if let Some(listener) = listener {
+        let asked = aggregator.clone();
+        let readiness = move || async move {
+            if asked.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+        };
+        let routes = routes.route("/healthz", get("ok\n")).route("/readyz", get(readiness));
+        tokio::spawn(axum::serve(listener, routes).into_future());
+    }
+    aggregator.run(process::stop_signal()?).await;
+    Ok(())
+}
+
+pub async fn reconcile(cluster: Cluster) -> anyhow::Result<()> {
+    let reconcile::Report { checked, sql_repairs, redis_repairs, busy } =
+        reconcile::all(&Services::connect(&cluster.settings()?).await?).await?;
+    println!(
+        "{checked} checked, {sql_repairs} repaired in SQL, {redis_repairs} repaired in Redis, {busy} changing and not compared"
+    );
+    Ok(())
 }

@@ -1,1 +1,93 @@
+//! Folds the logs into Redis and SQL, publishes changed counts, and reconciles.
+//!
+//! Aggregators share the partitions through a consumer group. Safety does not rest on that: each
+//! fold names the offset that it expects, so two that overlap only waste some work.
 
+mod archive;
+mod ownership;
+pub mod reconcile;
+pub mod redis_fold;
+mod sql_fold;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ovation_store::cluster::Services;
+use ovation_store::{Background, OpenError};
+
+use crate::ownership::Ownership;
+use crate::reconcile::Touched;
+
+/// The pause before a job that failed starts over.
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+pub struct Aggregator {
+    services: Services,
+    ownership: Ownership,
+    retention: Duration,
+}
+
+impl Aggregator {
+    /// Danmu are archived for `retention`, unless that is zero.
+    pub fn new(services: Services, retention: Duration) -> Result<Self, OpenError> {
+        Ok(Self { ownership: Ownership::join(services.kafka.clone())?, services, retention })
+    }
+
+    /// Whether it has been given its share of the partitions, and can read them.
+    pub fn is_ready(&self) -> bool {
+        self.ownership.partitions().borrow().is_some() && self.services.kafka.health.is_up()
+    }
+
+    /// Works until `stop`. Whatever is cut short is done again by the partition's next owner.
+    pub async fn run(&self, stop: impl Future<Output = ()>) {
+        let (always, touched) = (Background::default(), Arc::new(Touched::default()));
+        always.spawn(reconcile::keep_reconciling(self.services.clone(), touched.clone()));
+        always.spawn(ownership::keep_probing(self.services.kafka.clone()));
+        let (mut owned, mut stop) = (self.ownership.partitions(), std::pin::pin!(stop));
+        loop {
+            let partitions = owned.borrow_and_update().clone().unwrap_or_default();
+            metrics::gauge!("ovation_partitions_owned").set(partitions.len() as f64);
+            tracing::info!(?partitions, "folding");
+            let jobs = Background::default();
+            if !partitions.is_empty() {
+                self.start_jobs(&jobs, &partitions, &touched);
+            }
+            let is_stopping = tokio::select! {
+                () = &mut stop => true,
+                _ = owned.changed() => false,
+            };
+            jobs.stop().await;
+            if is_stopping {
+                break;
+            }
+        }
+        always.stop().await;
+        self.ownership.leave().await;
+    }
+
+    /// The jobs are independent, so that SQL being slow or away does not hold up Redis, nor the reverse.
+    fn start_jobs(&self, jobs: &Background, partitions: &[u32], touched: &Arc<Touched>) {
+        let job = || (self.services.clone(), partitions.to_vec());
+        let ((services, owned), touched) = (job(), touched.clone());
+        jobs.spawn(forever(move || {
+            redis_fold::run(services.clone(), owned.clone(), touched.clone())
+        }));
+        let (services, owned) = job();
+        jobs.spawn(forever(move || sql_fold::run(services.clone(), owned.clone())));
+        if !self.retention.is_zero() {
+            let (services, owned) = job();
+            jobs.spawn(forever(move || archive::run(services.clone(), owned.clone())));
+            if partitions.contains(&0) {
+                jobs.spawn(self.services.database.clone().purge_archive(self.retention));
+            }
+        }
+    }
+}
+
+/// Starts `job` again whenever it ends. Its dependencies' health tells why it did.
+async fn forever<Job: Future>(job: impl Fn() -> Job) {
+    loop {
+        job().await;
+        tokio::time::sleep(RETRY_AFTER).await;
+    }
+}
