@@ -1,0 +1,7 @@
+export { Ovation, type ClientEvents, type Options } from './client.js';
+export type { State } from './connection.js';
+export type { Token } from './credentials.js';
+export { OvationError, type ErrorCode } from './errors.js';
+export type { Socket, SocketClass, Wake } from './platform.js';
+export type * from './types.js';
+export type { MarkPage, Marks } from './wire/generated.js';
