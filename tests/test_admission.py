@@ -6,6 +6,7 @@ import pytest
 from support import Closed, Refused, eventually, in_parallel, outcome, pb, refused, token, unique
 
 PROXY = "127.0.0.2"
+NEWCOMER_SECONDS = 3.2
 
 
 def forwarded(node, chain, source=PROXY):
@@ -91,20 +92,19 @@ class TestOriginsProxiesAndCaps:
         clients = [forwarded(a, "192.0.2.4", source="127.0.0.1") for _ in range(5)]
         assert all(client.is_served() for client in clients)
 
-    def test_an_address_is_capped_over_all_nodes(self, a, b):
-        held = [forwarded(a, "192.0.2.5") for _ in range(2)]
-        eventually(survivors(lambda: forwarded(b, "192.0.2.5"), 2), 0)
-        assert all(client.is_served() for client in held), "the newcomers must go"
-
-    def test_a_user_is_capped_over_all_nodes_and_a_close_makes_room(self, a, b, user):
+    def test_users_and_addresses_are_capped_over_all_nodes_and_newcomers_go(self, a, b, user):
         held = [a.viewer(user=user) for _ in range(2)]
-        eventually(survivors(lambda: b.viewer(user=user), 2), 0)
-        assert all(client.is_served() for client in held), "the newcomers must go"
-        assert b.viewer().is_served()
+        held += [forwarded(a, "192.0.2.5") for _ in range(2)]
+        # Nothing shows when a socket stops counting as a newcomer itself.
+        time.sleep(NEWCOMER_SECONDS)
 
+        of_user = survivors(lambda: b.viewer(user=user), 2)
+        of_address = survivors(lambda: forwarded(b, "192.0.2.5"), 2)
+
+        eventually(lambda: (of_user(), of_address()), (0, 0))
+        assert all(client.is_served() for client in [*held, b.viewer()])
         for client in held:
             client.close()
-
         eventually(lambda: survivors(lambda: b.viewer(user=user), 1)(), 1)
 
 

@@ -99,7 +99,7 @@ def test_a_body_that_never_comes_and_a_socket_that_never_says_hello_are_timed_ou
     with closing(a.http()) as connection:
         headers = {"Authorization": f"Bearer {API_KEY}", "Content-Length": "100"}
         connection.request("POST", "/v1/marks", b"{", headers)
-        assert mute.wait_closed(timeout=25) == pb.CLOSE_CODE_SILENT
+        assert mute.wait_closed() == pb.CLOSE_CODE_SILENT
         response = connection.getresponse()
         assert refusal_of(response.status, response.headers, response.read()).status == 408
 

@@ -68,12 +68,13 @@ def test_retried_taps_count_once(a, b, room):
 
 def test_a_late_retry_of_a_like_does_not_undo_a_later_unlike(a, b, post, user):
     first, second = a.viewer(user=user), b.viewer(user=user)
-    first.mark(post, on=True, request_id="like")
-    first.mark(post, on=False, request_id="unlike")
+    # Several times, since a wrong answer may last only until the fold has seen the retry.
+    for turn in range(15):
+        first.mark(post, on=True, request_id=f"like-{turn}")
+        first.mark(post, on=False, request_id=f"unlike-{turn}")
+        second.mark(post, on=True, request_id=f"like-{turn}")
+        assert [second.marked(post), first.marked(post)] == [[False], [False]]
 
-    second.mark(post, on=True, request_id="like")
-
-    assert [first.marked(post), second.marked(post)] == [[False], [False]]
     b.like(post, "witness")
     eventually(lambda: a.get("/v1/posts/{}/likes", post)["ids"], ["witness"])
     eventually(lambda: a.likes(post), 1)

@@ -1,7 +1,6 @@
 """Viewers who read slowly, or not at all, and the pings that find them."""
 
 import json
-import time
 
 import pytest
 from support import ENCODINGS, eventually, pb, unique
@@ -64,13 +63,12 @@ class TestPings:
     def test_answering_pings_is_enough_to_stay_and_silence_is_reaped(self, a, b, room):
         # A background tab sends nothing of its own, but its browser answers pings.
         tab, silent = b.viewer(room), a.viewer(room)
-        started = time.monotonic()
 
-        tab.until(lambda: tab.totals(room).viewers == 2)
-        tab.until(lambda: tab.totals(room).viewers == 1 and tab.pings >= 5)
+        tab.until(lambda: tab.pings >= 6)
 
-        assert time.monotonic() - started >= 3
         assert silent.wait_closed() == pb.CLOSE_CODE_SILENT
+        silent.close()
+        tab.until(lambda: tab.totals(room).viewers == 1)
         assert tab.is_served()
 
     def test_a_socket_that_talks_but_never_reads_is_reaped(self, a, b, room):

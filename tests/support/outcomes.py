@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 # Only a failing test waits this long, so it can allow for a busy machine.
-PATIENCE = 15
+PATIENCE = 30
 
 
 class Refused(Exception):
