@@ -61,7 +61,7 @@ pub struct Access {
     pub jwt_public_key: Option<PathBuf>,
     /// Where to fetch the public keys of RS256 and ES256 tokens
     #[arg(long, value_name = "URL")]
-    pub jwks_url: Option<Url>,
+    pub jwks_url: Option<Secret>,
     /// The `iss` that tokens must have
     #[arg(long, value_name = "TEXT")]
     pub jwt_issuer: Option<String>,
@@ -126,7 +126,7 @@ pub struct Moderation {
     pub allowlist: Option<PathBuf>,
     /// Where to ask the app before a danmu from a socket is accepted
     #[arg(long, value_name = "URL")]
-    pub review_url: Option<Url>,
+    pub review_url: Option<Secret>,
     /// The secret that signs review calls
     #[arg(long, value_name = "SECRET")]
     pub review_secret: Option<Secret>,

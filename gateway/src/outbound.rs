@@ -3,15 +3,17 @@
 use reqwest::{Client, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
-use crate::config::SettingError;
+use crate::config::{Secret, SettingError};
 
-pub fn client(setting: &'static str, url: &Url) -> Result<Client, SettingError> {
+/// The URL is a secret too, since it may hold a password.
+pub fn client(setting: &'static str, url: &Secret) -> Result<(Client, Url), SettingError> {
+    let url = Url::parse(url.expose()).map_err(|error| SettingError::new(setting, error))?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err(SettingError::new(setting, "the URL must begin with https:// or http://"));
     }
     // A redirect could lead a signed call, or our trust in keys, to a host that nobody chose.
     let client = Client::builder().redirect(reqwest::redirect::Policy::none()).build();
-    client.map_err(|error| SettingError::new(setting, error))
+    Ok((client.map_err(|error| SettingError::new(setting, error))?, url))
 }
 
 /// Sends `request`, and reads a JSON answer of at most `most_bytes`.

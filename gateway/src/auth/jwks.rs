@@ -11,7 +11,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::Notify;
 
-use crate::config::SettingError;
+use crate::config::{Secret, SettingError};
 use crate::outbound;
 
 const REFRESH_EVERY: Duration = Duration::from_secs(5 * 60);
@@ -39,8 +39,8 @@ pub struct Jwks {
 }
 
 impl Jwks {
-    pub fn new(url: Url) -> Result<Arc<Self>, SettingError> {
-        let client = outbound::client("jwks_url", &url)?;
+    pub fn new(url: &Secret) -> Result<Arc<Self>, SettingError> {
+        let (client, url) = outbound::client("jwks_url", url)?;
         let fetched = Mutex::new((Arc::default(), Instant::now()));
         Ok(Arc::new(Self {
             url,
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn keys_outlive_the_key_server_for_an_hour_and_no_longer() {
-        let jwks = Jwks::new("http://127.0.0.1/keys".parse().unwrap()).unwrap();
+        let jwks = Jwks::new(&String::from("http://127.0.0.1/keys").into()).unwrap();
         let key = Key {
             id: None,
             algorithm: Algorithm::RS256,

@@ -60,7 +60,7 @@ impl Authenticator {
                 SettingError::file("jwt_public_key", file, "not an RSA or EC public key in PEM")
             })?);
         }
-        let jwks = access.jwks_url.clone().map(Jwks::new).transpose()?;
+        let jwks = access.jwks_url.as_ref().map(Jwks::new).transpose()?;
         let validations = [Algorithm::HS256, Algorithm::RS256, Algorithm::ES256]
             .map(|algorithm| validation(algorithm, access));
         Ok(Self { guests: access.guests, keys, jwks, validations })

@@ -46,9 +46,10 @@ pub struct Review {
 
 impl Review {
     pub fn new(settings: &Moderation) -> Result<Option<Self>, SettingError> {
-        let Some(url) = settings.review_url.clone() else { return Ok(None) };
+        let Some(url) = &settings.review_url else { return Ok(None) };
+        let (client, url) = outbound::client("review_url", url)?;
         Ok(Some(Self {
-            client: outbound::client("review_url", &url)?,
+            client,
             url,
             key: hmac::Key::new(
                 hmac::HMAC_SHA256,

@@ -193,22 +193,35 @@ impl Seat {
         Ok(())
     }
 
-    /// Whether what other nodes have said since shows that this socket was one too many.
-    pub(super) fn is_surplus(&self) -> bool {
+    /// Leaves the census if what other nodes have said since shows that this socket is one too
+    /// many. It then counts no more, so that only as many are closed as need be.
+    pub(super) fn yield_if_surplus(&mut self) -> bool {
         let Admission { inbox, most_per_user, most_per_address, .. } = &*self.admission;
-        let census = inbox.census.lock();
         let is_over = |account: Option<Account>, most: &u32| {
-            account.is_some_and(|account| census.sockets(account) > *most)
+            account.is_some_and(|account| inbox.census.lock().sockets(account) > *most)
         };
-        is_over(self.user, most_per_user) || is_over(self.address, most_per_address)
+        let is_surplus =
+            is_over(self.user, most_per_user) || is_over(self.address, most_per_address);
+        if is_surplus {
+            self.leave_census();
+        }
+        is_surplus
+    }
+
+    fn leave_census(&mut self) {
+        let mut census = self.admission.inbox.census.lock();
+        self.address
+            .take()
+            .into_iter()
+            .chain(self.user.take())
+            .for_each(|account| census.exit(account));
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
         self.admission.sockets.fetch_sub(1, Relaxed);
-        let mut census = self.admission.inbox.census.lock();
-        self.address.into_iter().chain(self.user).for_each(|account| census.exit(account));
+        self.leave_census();
     }
 }
 

@@ -104,7 +104,7 @@ impl Worker {
             _ if now > connection.heard_at + MISSED_PINGS * interval => {
                 (CloseCode::Silent, "the client answers no pings")
             }
-            _ if now <= connection.since + PROBATION && connection.seat.is_surplus() => {
+            _ if now <= connection.since + PROBATION && connection.seat.yield_if_surplus() => {
                 (CloseCode::TooManySockets, "this user or address has too many sockets")
             }
             _ if now >= connection.ping_at => return self.ping(key),

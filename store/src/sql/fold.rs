@@ -13,6 +13,15 @@ use crate::Record;
 /// The counts of the targets that a batch touches.
 type Tally<'a> = BTreeMap<&'a Target, Counts>;
 
+/// What all of one mark's changes in a batch come to, so that how records are batched changes
+/// neither the mark nor its place in a list.
+#[derive(Clone, Copy)]
+struct Wish<'a> {
+    on: bool,
+    since: &'a Record,
+    was_off: bool,
+}
+
 impl Database {
     /// Applies `records`, which are all that lies within `steps`, and returns the new counts.
     /// Returns nothing, and changes nothing, if a partition is not where its step starts.
@@ -69,11 +78,15 @@ async fn apply_marks(
         [i32::from(kind).into(), target.into(), user.into()]
     }
 
-    // Only a user's last wish matters. Key order is also the cheapest order to write in.
+    // Key order is the cheapest order to write in.
     let mut wishes = BTreeMap::new();
     for record in records {
         for mark in &record.changes.marks {
-            wishes.insert((mark.kind(), &*record.target.id, &*mark.user), (mark.on, record));
+            let fresh = Wish { on: mark.on, since: record, was_off: false };
+            let wish =
+                wishes.entry((mark.kind(), &*record.target.id, &*mark.user)).or_insert(fresh);
+            let since = if wish.on == mark.on { wish.since } else { record };
+            *wish = Wish { on: mark.on, since, was_off: wish.was_off || !mark.on };
         }
     }
     let keys: Vec<_> = wishes.keys().map(key).collect();
@@ -84,23 +97,22 @@ async fn apply_marks(
     }
 
     let (mut added, mut removed) = (Vec::new(), Vec::new());
-    for (mark @ &(kind, target, user), &(on, record)) in &wishes {
-        if on == present.contains(&(kind as u64, target, user)) {
-            continue;
-        }
-        let count = &mut tally.get_mut(&record.target).expect("every target is tallied").values
-            [kind.slot()];
-        if on {
-            let [kind, target, user] = key(mark);
-            added.push([kind, target, user, record.changes.time_us.into()]);
-            *count += 1;
-        } else {
+    for (mark @ &(kind, target, user), &Wish { on, since, was_off }) in &wishes {
+        let is_present = present.contains(&(kind as u64, target, user));
+        let count =
+            &mut tally.get_mut(&since.target).expect("every target is tallied").values[kind.slot()];
+        if is_present && was_off {
             removed.push(key(mark));
             *count = count.saturating_sub(1);
         }
+        if on && (was_off || !is_present) {
+            let [kind, target, user] = key(mark);
+            added.push([kind, target, user, since.changes.time_us.into()]);
+            *count += 1;
+        }
     }
-    insert(connection, "INSERT INTO marks (kind, target, user_id, at_us)", &added).await?;
-    for_keys(connection, "DELETE FROM marks", KEY, &removed).await.map(drop)
+    for_keys(connection, "DELETE FROM marks", KEY, &removed).await?;
+    insert(connection, "INSERT INTO marks (kind, target, user_id, at_us)", &added).await
 }
 
 async fn apply_taps(

@@ -60,13 +60,14 @@ local function unpack_marks(packed)
 end
 
 -- Notes marks that are in the log and not yet in the target. Each is its offset and its state,
--- and the field `last` is the highest offset among them.
-local function note_pending(key, offset, packed)
+-- plus `doubt`, which is 2 if the fold may yet drop it as a retry. The field `last` is the highest
+-- offset among them.
+local function note_pending(key, offset, packed, doubt)
   local members, states = unpack_marks(packed)
   local last = tonumber(redis.call('HGET', key, 'last')) or 0
   -- Only a writer that was overtaken can find later marks here.
   local earlier = offset < last and call_in_parts('HMGET', key, members) or {}
-  local values = { [0] = struct.pack('>dB', offset, 0), [1] = struct.pack('>dB', offset, 1) }
+  local values = { [0] = struct.pack('>dB', offset, doubt), [1] = struct.pack('>dB', offset, doubt + 1) }
   local fields, count = { 'last', string.format('%.0f', math.max(last, offset)) }, 2
   for index = 1, #members do
     if not earlier[index] or struct.unpack('>d', earlier[index]) <= offset then

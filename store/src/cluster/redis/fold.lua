@@ -106,7 +106,7 @@ function steps.changes(is_live)
   if not (snapshot and snapshot.whole) then
     -- Until the target is loaded, its marks are read from pending and its counts from SQL.
     redis.call('UNLINK', key)
-    if is_live and marks ~= '' then note_pending(pending, offset, marks) end
+    if is_live and marks ~= '' then note_pending(pending, offset, marks, 0) end
     return nil
   end
   local counts = offset > 0 and snapshot.counts or { 0, 0, 0 }

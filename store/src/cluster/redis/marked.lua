@@ -1,4 +1,5 @@
--- Whether one member is on in each target: 1, 0, or -1 where only SQL knows.
+-- Whether one member is on in each target: 1, 0, or -1 where only SQL knows. A pending mark that
+-- may be a retry has 2 added.
 -- KEYS[3..]: each target's key and pending key. ARGV[1]: the member.
 
 local member = ARGV[1]

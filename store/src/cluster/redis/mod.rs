@@ -9,7 +9,7 @@ mod link;
 mod packed;
 
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use fold::{Currency, Move, Moved, Standing, Step};
 pub use link::Link;
@@ -22,6 +22,9 @@ use crate::Health;
 
 /// Marks in one call, so that no script holds Redis for more than a few milliseconds.
 pub const CHANGES_PER_CALL: usize = 4_000;
+
+const FOLD_PATIENCE: Duration = Duration::from_millis(500);
+const FOLD_POLL: Duration = Duration::from_millis(10);
 
 struct Script {
     source: &'static str,
@@ -135,7 +138,11 @@ impl Cache {
     pub async fn note_pending(&self, partition: u32, records: &[Packed]) -> Result<(), Error> {
         let mut call = self.call(partition);
         for record in records {
-            call.target("pending", &record.target).value(record.offset).value(&record.marks);
+            call.target("pending", &record.target).value((
+                record.offset,
+                &record.marks,
+                record.has_requests,
+            ));
         }
         self.run(&PENDING, &call).await
     }
@@ -153,11 +160,24 @@ impl Cache {
         for target in targets {
             call.target("target", target).target("pending", target);
         }
-        let (is_current, states): (bool, Vec<i8>) = self.run(&MARKED, call.value(member)).await?;
-        Ok((
-            is_current,
-            states.into_iter().map(|state| (state >= 0).then_some(state == 1)).collect(),
-        ))
+        let (call, asked) = (&*call.value(member), Instant::now());
+        loop {
+            let (is_current, states): (bool, Vec<i8>) = self.run(&MARKED, call).await?;
+            // Only the fold can tell a late retry from a new wish, and it is seldom 10 ms behind.
+            if !is_current
+                || states.iter().all(|state| *state < 2)
+                || asked.elapsed() > FOLD_PATIENCE
+            {
+                return Ok((
+                    is_current,
+                    states
+                        .into_iter()
+                        .map(|state| (state >= 0).then_some(state % 2 == 1))
+                        .collect(),
+                ));
+            }
+            tokio::time::sleep(FOLD_POLL).await;
+        }
     }
 
     /// Whether the partition's fold is current, and the counts that Redis has. It is asked to load

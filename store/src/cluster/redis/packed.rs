@@ -20,6 +20,8 @@ pub struct Packed {
     pub(super) marks: Vec<u8>,
     /// For each shard: its id, total and expiry.
     pub(super) taps: Vec<u8>,
+    /// Whether any mark has a request id, and so may be a retry.
+    pub(super) has_requests: bool,
     /// How many marks and shards it holds.
     pub changes: usize,
 }
@@ -57,6 +59,7 @@ impl Packed {
             time_ms: 0,
             retires_before_ms: 0,
             marks: packed_marks,
+            has_requests: marks.iter().any(|mark| mark.request != 0),
             taps,
             changes: marks.len() + shards.len(),
         }
