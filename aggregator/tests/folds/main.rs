@@ -1,0 +1,216 @@
+//! Both folds against a plain model, under duplicates, restarts, replays from earlier offsets, and
+//! Redis losing all or its latest writes.
+
+mod model;
+mod servers;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use model::{Model, USERS};
+use ovation_aggregator::reconcile::Report;
+use ovation_aggregator::redis_fold::PartitionFold;
+use ovation_protocol::Id;
+use ovation_store::cluster::redis::{Cache, Link, Packed};
+use ovation_store::sql::{Advance, Database};
+use redis::aio::MultiplexedConnection;
+use servers::{Replica, Servers};
+
+struct World {
+    seed: u64,
+    rng: fastrand::Rng,
+    model: Model,
+    database: Database,
+    cache: Arc<Cache>,
+    redis: MultiplexedConnection,
+    replica: Replica,
+    fold: PartitionFold,
+    /// How much of the log each fold has been given.
+    in_sql: usize,
+    pushed: usize,
+    now: Instant,
+}
+
+impl World {
+    async fn new(seed: u64, database: Database, redis_url: &str) -> Self {
+        database.adopt_ledger("", seed, 1).await.unwrap();
+        let cache =
+            Arc::new(Cache::new(Link::new(redis_url, None, 1).await.unwrap(), "test", seed));
+        let redis = redis::Client::open(redis_url)
+            .unwrap()
+            .get_multiplexed_async_connection()
+            .await
+            .unwrap();
+        let fold = PartitionFold::new(0, 0, usize::MAX, cache.clone(), database.clone());
+        let (rng, model, replica) =
+            (fastrand::Rng::with_seed(seed), Model::new(seed), Replica::default());
+        Self {
+            seed,
+            rng,
+            model,
+            database,
+            cache,
+            redis,
+            replica,
+            fold,
+            in_sql: 0,
+            pushed: 0,
+            now: Instant::now(),
+        }
+    }
+
+    async fn step(&mut self) {
+        let logged = self.model.log.len();
+        match self.rng.u8(..100) {
+            0..25 => {
+                self.model.append(&mut self.rng);
+                self.cache.note_pending(0, &[Packed::of(&self.model.log[logged])]).await.unwrap();
+            }
+            25..35 => {
+                let to = self.rng.usize(self.in_sql..=logged);
+                self.fold_into_sql(to).await;
+            }
+            35..38 if self.in_sql > 0 => {
+                let from = self.rng.usize(..self.in_sql);
+                let replay = Advance { partition: 0, from: from as u64, to: logged as u64 };
+                assert_eq!(
+                    self.database.fold(&[replay], &self.model.log[from..]).await.unwrap(),
+                    None,
+                    "seed {}",
+                    self.seed
+                );
+            }
+            38..42 => {
+                // From SQL's offset or any before it, and sometimes with a tail that overflows.
+                self.pushed = self.rng.usize(..=self.in_sql);
+                let tail_bytes = if self.rng.bool() { usize::MAX } else { 1_000 };
+                self.fold = PartitionFold::new(
+                    0,
+                    self.pushed as u64,
+                    tail_bytes,
+                    self.cache.clone(),
+                    self.database.clone(),
+                );
+            }
+            42..44 => Replica::default().take_over(&mut self.redis).await,
+            44..48 => self.replica = Replica::of(&mut self.redis).await,
+            48..51 => self.replica.take_over(&mut self.redis).await,
+            51..54 => {
+                let keys: Vec<Vec<u8>> = redis::cmd("KEYS")
+                    .arg("*:target:*")
+                    .query_async(&mut self.redis)
+                    .await
+                    .unwrap();
+                if let Some(key) = self.rng.choice(keys) {
+                    redis::cmd("HSET")
+                        .arg(key)
+                        .arg("s")
+                        .arg("damaged")
+                        .exec_async(&mut self.redis)
+                        .await
+                        .unwrap();
+                }
+            }
+            54..60 => drop(self.cache.counts(0, &self.model.targets).await.unwrap()),
+            _ => {
+                let to = self.rng.usize(self.pushed..=logged);
+                self.turn(to).await;
+            }
+        }
+    }
+
+    async fn fold_into_sql(&mut self, to: usize) {
+        let step = Advance { partition: 0, from: self.in_sql as u64, to: to as u64 };
+        assert!(
+            self.database.fold(&[step], &self.model.log[self.in_sql..to]).await.unwrap().is_some(),
+            "seed {}",
+            self.seed
+        );
+        self.in_sql = to;
+    }
+
+    /// Every count that the fold publishes must be the true one at its version.
+    async fn turn(&mut self, to: usize) {
+        self.model.log[self.pushed..to].iter().for_each(|record| self.fold.push(record));
+        (self.pushed, self.now) = (to, self.now + Duration::from_secs(1));
+        self.fold.note_saved(self.in_sql as u64);
+        for (target, counts) in self.fold.turn(to == self.model.log.len(), self.now).await.unwrap()
+        {
+            assert_eq!(
+                counts,
+                self.model.counts_at(&target, counts.version),
+                "seed {}: {target:?}",
+                self.seed
+            );
+        }
+    }
+
+    async fn check_at_rest(&mut self) {
+        let (seed, targets, deadline) =
+            (self.seed, self.model.targets.clone(), Instant::now() + Duration::from_secs(60));
+        let expected: Vec<_> =
+            targets.iter().map(|target| self.model.counts_at(target, u64::MAX)).collect();
+        self.fold_into_sql(self.model.log.len()).await;
+        assert_eq!(self.database.counts(&targets).await.unwrap(), expected, "seed {seed}");
+        let in_redis = loop {
+            assert!(Instant::now() < deadline, "seed {seed} never came to rest");
+            self.turn(self.model.log.len()).await;
+            if self.fold.is_at_rest() {
+                // Readers back off by the real clock, which this test does not wait for.
+                let clear = "for _, key in ipairs(redis.call('KEYS', '*:asking:*')) do redis.call('DEL', key) end";
+                redis::cmd("EVAL").arg(clear).arg(0).exec_async(&mut self.redis).await.unwrap();
+                let (is_current, counts) = self.cache.counts(0, &targets).await.unwrap();
+                if let Some(counts) =
+                    counts.into_iter().collect::<Option<Vec<_>>>().filter(|_| is_current)
+                {
+                    break counts;
+                }
+            }
+        };
+        assert_eq!(in_redis, expected, "seed {seed}");
+        let mut report = Report::default();
+        for target in &targets {
+            report.check(target, 0, &self.cache, &self.database).await.unwrap();
+            for (&kind, user) in
+                target.kind.marks().iter().flat_map(|kind| USERS.map(|user| (kind, user)))
+            {
+                let (on, id, only) = (
+                    self.model.is_on(target, kind, user),
+                    Id::parse("user", user).unwrap(),
+                    std::slice::from_ref(target),
+                );
+                assert_eq!(
+                    self.database.marked(&id, kind, only).await.unwrap(),
+                    [on],
+                    "seed {seed}: {user}"
+                );
+                assert_ne!(
+                    self.cache.marked(0, &id, kind, only).await.unwrap().1,
+                    [Some(!on)],
+                    "seed {seed}: {user}"
+                );
+            }
+        }
+        assert_eq!(report, Report { checked: 4, ..Report::default() }, "seed {seed}");
+    }
+}
+
+#[tokio::test]
+async fn both_folds_come_to_what_the_log_plainly_says() {
+    let (servers, folder) = (Servers::start(), tempfile::tempdir().unwrap());
+    let databases = [
+        Database::mysql(&servers.sql).await.unwrap(),
+        Database::sqlite(&folder.path().join("db")).await.unwrap(),
+    ];
+    for seed in 0..60 {
+        let mut world =
+            World::new(seed, databases[seed as usize % 2].clone(), &servers.redis).await;
+        Replica::default().take_over(&mut world.redis).await;
+        for _ in 0..2 {
+            for _ in 0..120 {
+                world.step().await;
+            }
+            world.check_at_rest().await;
+        }
+    }
+}
