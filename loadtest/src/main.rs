@@ -1,1 +1,78 @@
-fn main() {}
+//! `ovation-loadtest`: a crowd of real viewers that measures Ovation, and checks what it delivers.
+
+mod actors;
+mod bench;
+mod checker;
+mod client;
+mod crowd;
+mod floor;
+mod probe;
+mod report;
+mod run;
+mod schedule;
+mod server;
+mod traffic;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use report::Report;
+
+/// Measures Ovation with real sockets, and checks all that they receive.
+///
+/// It exits with 1 on any mismatch, and with 2 if it could not run.
+#[derive(Parser)]
+#[command(name = "ovation-loadtest", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Also write the report to this file, as JSON
+    #[arg(long, global = true, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Load one room and one post
+    Run(Box<run::Run>),
+    /// Compare one node with the floor, side by side, each on one core
+    Bench(bench::Bench),
+    /// Time first joins, and totals on their way from one node to another
+    Probe(probe::Probe),
+    /// The server that `run --floor` starts
+    #[command(hide = true)]
+    Floor,
+}
+
+fn main() -> ExitCode {
+    match measure(Cli::parse()) {
+        Ok(report) => u8::from(!report.mismatches.is_empty()).into(),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            2.into()
+        }
+    }
+}
+
+fn measure(Cli { command, json }: Cli) -> anyhow::Result<Report> {
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    let report = match command {
+        Command::Run(run) => run.measure()?.into(),
+        Command::Bench(bench) => bench.measure()?,
+        Command::Probe(probe) => probe.measure()?,
+        Command::Floor => return floor::serve().map(|()| Report::default()),
+    };
+    print!("{report}");
+    if let Some(file) = json {
+        std::fs::write(&file, serde_json::to_vec_pretty(&report)?)
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    Ok(report)
+}
+
+/// One thread, so that the senders take as little as they can from the viewers.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
