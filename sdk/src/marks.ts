@@ -36,6 +36,8 @@ export class Marks {
     const state = this.states.get(`${kind} ${target}`) ?? this.create(kind, target);
     const events = new Emitter<MarkEvents>();
     state.holders.add(events);
+    // After this turn, so that a screenful of marks is one request.
+    if (state.holders.size === 1) this.loadIn(0, [state]);
     return {
       get value() {
         return state.value;
@@ -68,8 +70,6 @@ export class Marks {
       this.release(state);
     });
     this.states.set(`${kind} ${target}`, state);
-    // After this turn, so that a screenful of marks is one request.
-    this.loadIn(0, [state]);
     return state;
   }
 

@@ -11,4 +11,6 @@ export type Field = readonly [
 ];
 
 /** A message to be encoded, in which any field may be left out. */
-export type Init<T> = T extends unknown[] ? T : { [K in keyof T]?: Init<T[K]> | undefined };
+export type Init<T> = T extends (infer Element)[]
+  ? Init<Element>[]
+  : { [K in keyof T]?: Init<T[K]> | undefined };
