@@ -1,0 +1,106 @@
+package ovation.example;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Path;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadPoolExecutor;
+import okhttp3.OkHttpClient;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import ovation.v1.ErrorCode;
+import ovation.v1.Item;
+
+@Timeout(60)
+class LiveRoomTest {
+  private final OkHttpClient http = new OkHttpClient();
+  // Sockets still report their end after a test has shut the loop down.
+  private final ScheduledExecutorService loop =
+      new ScheduledThreadPoolExecutor(1, new ThreadPoolExecutor.DiscardPolicy());
+  private Server server;
+
+  @BeforeEach
+  void startServer(@TempDir Path data) throws Exception {
+    server = new Server(data);
+    server.start();
+  }
+
+  @AfterEach
+  void stopServer() throws Exception {
+    loop.shutdownNow();
+    server.kill();
+  }
+
+  @Test
+  void joinsSendsAndLikes() throws Exception {
+    Viewer alice = new Viewer(server.token("alice"));
+    assertTrue(alice.room.send("前方高能 🎉").get().getSent().hasPosition());
+    assertEquals("alice: 前方高能 🎉", alice.screen.take());
+    assertFalse(alice.room.like("post-1", true).get().hasError());
+    assertEquals(ErrorCode.ERROR_CODE_INVALID, alice.room.send(" ").get().getError().getCode());
+  }
+
+  @Test
+  void resumesWithExactlyWhatItMissed() throws Exception {
+    Viewer alice = new Viewer(server.token("alice"));
+    Viewer bob = new Viewer(server.token("bob"));
+    bob.room.send("before").get();
+    assertEquals("bob: before", alice.screen.take());
+    alice.room.stop();
+    bob.room.send("missed").get();
+    alice.room.start();
+    alice.room.send("back").get();
+    assertEquals("bob: missed", alice.screen.take());
+    assertEquals("alice: back", alice.screen.take());
+  }
+
+  @Test
+  void reconnectsAfterKillAndReportsTheGap() throws Exception {
+    Viewer alice = new Viewer(server.token("alice"));
+    alice.room.send("before").get();
+    assertEquals("alice: before", alice.screen.take());
+    server.kill();
+    server.start();
+    assertEquals("gap", alice.screen.take());
+    alice.room.send("after").get();
+    assertEquals("alice: after", alice.screen.take());
+  }
+
+  @Test
+  void stopsWhenTheTokenIsRefused() throws Exception {
+    assertEquals("the token is not a signed JWT", new Viewer("nonsense").screen.take());
+  }
+
+  private final class Viewer implements LiveRoom.Listener {
+    final BlockingQueue<String> screen = new LinkedBlockingQueue<>();
+    final LiveRoom room;
+
+    Viewer(String token) {
+      room = new LiveRoom(http, loop, server.origin, () -> token, "lobby", this);
+      room.start();
+    }
+
+    @Override
+    public void onItem(Item item) {
+      screen.add(item.getDanmu().getUser() + ": " + item.getDanmu().getText());
+    }
+
+    @Override
+    public void onGap() {
+      screen.add("gap");
+    }
+
+    @Override
+    public void onRefused(String reason) {
+      screen.add(reason);
+    }
+  }
+}
