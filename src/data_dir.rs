@@ -43,10 +43,6 @@ impl DataDir {
         }
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.folder.join("ovation.db")
-    }
-
     /// Fills in the secrets that the settings leave open, making them on first use.
     pub fn supply_secrets(&self, access: &mut Access) -> anyhow::Result<()> {
         let needs_jwt_secret = access.jwt_secret.is_none()

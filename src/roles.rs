@@ -33,9 +33,10 @@ impl Ready {
         let gateway = Gateway::new(settings.gateway.clone())?;
         let listener = process::bind(&settings.listen).await?;
         let store =
-            embedded::open(&folder.database(), settings.archive.retention(), gateway.inbox()).await;
-        let store =
-            store.with_context(|| format!("cannot open {}", folder.database().display()))?;
+            embedded::open(&settings.data_dir, settings.archive.retention(), gateway.inbox()).await;
+        let store = store.with_context(|| {
+            format!("cannot open the data folder {}", settings.data_dir.display())
+        })?;
         Ok((Self { gateway, store, listener, routes }, folder))
     }
 

@@ -109,6 +109,16 @@ def test_retries_of_taps_and_marks_are_known_after_a_crash(deploy, room, post, u
     eventually(lambda: nodes.a.room(room)["taps"], 11)
 
 
+def test_a_retried_event_is_known_after_a_crash(deploy, room):
+    nodes = deploy()
+    gift = {"body": {"type": "gift"}, "request_id": "gift"}
+    first = nodes.a.post("/v1/rooms/{}/events", room, **gift)
+    nodes.kill()
+    nodes.start()
+
+    assert nodes.b.post("/v1/rooms/{}/events", room, **gift) == first
+
+
 def test_a_retried_mute_does_not_undo_a_later_unmute(a, b, room, user):
     mute = {"body": {"action": "mute", "user": user}, "request_id": unique("request")}
     a.post("/v1/rooms/{}/moderation", room, **mute)

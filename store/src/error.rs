@@ -10,6 +10,8 @@ pub enum OpenError {
     #[error("cannot use Redis")]
     Redis(#[from] redis::RedisError),
     #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
     Unavailable(#[from] ovation_protocol::v1::Error),
     #[error("{0}")]
     Setting(String),

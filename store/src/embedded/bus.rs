@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::ready;
-use ovation_protocol::v1::{Item, Sent, Signal};
+use ovation_protocol::v1::{Item, Position, Sent, Signal};
 use ovation_protocol::{Id, RequestKey, unix_ms};
 use parking_lot::Mutex;
 
 use super::archiver::Archiver;
+use super::journal::Journal;
 use crate::{Bus, Receipt, Repeats, Sink, Stream};
 
 pub struct LocalBus {
@@ -17,14 +18,19 @@ pub struct LocalBus {
     sink: Arc<dyn Sink>,
     archiver: Option<Arc<Archiver>>,
     /// Held while an item is numbered and delivered, which is what gives the one order.
-    offsets: Mutex<Repeats<u64>>,
+    requests: Mutex<(Journal, Repeats<Position>)>,
 }
 
 impl LocalBus {
-    pub fn new(epoch: u64, sink: Arc<dyn Sink>, archiver: Option<Arc<Archiver>>) -> Self {
+    pub fn new(
+        epoch: u64,
+        requests: (Journal, Repeats<Position>),
+        sink: Arc<dyn Sink>,
+        archiver: Option<Arc<Archiver>>,
+    ) -> Self {
         let stream = Stream::new(epoch);
         stream.set_live(true);
-        Self { stream, sink, archiver, offsets: Mutex::default() }
+        Self { stream, sink, archiver, requests: Mutex::new(requests) }
     }
 }
 
@@ -34,22 +40,27 @@ impl Bus for LocalBus {
     }
 
     fn publish(&self, room: &Id, item: Item, request: Option<RequestKey>) -> Receipt<Sent> {
-        let mut offsets = self.offsets.lock();
-        let next = self.stream.through() + 1;
-        let offset = offsets.check(request, item.time_ms, next).unwrap_or_else(|| {
-            let item = Item { offset: next, ..item };
+        let (journal, repeats) = &mut *self.requests.lock();
+        let next = self.stream.position(self.stream.through() + 1);
+        let position = repeats.check(request, item.time_ms, next).unwrap_or_else(|| {
+            // A full disk must not stop the room. It costs only the memory of this id over a restart.
+            if request.is_some_and(|request| journal.note(request, item.time_ms, next).is_err()) {
+                metrics::counter!("ovation_journal_errors_total").increment(1);
+            }
+            let item = Item { offset: next.offset, ..item };
             if let Some(archiver) = &self.archiver {
                 archiver.keep(room, &item);
             }
             self.sink.item(&self.stream, room, item);
-            self.stream.advance(next);
+            self.stream.advance(next.offset);
             next
         });
-        ready(Ok(self.stream.sent(offset))).boxed()
+        ready(Ok(Sent { position: Some(position) })).boxed()
     }
 
     fn recall(&self, _room: &Id, request: RequestKey) -> Option<Sent> {
-        self.offsets.lock().recall(request, unix_ms()).map(|offset| self.stream.sent(offset))
+        let position = self.requests.lock().1.recall(request, unix_ms())?;
+        Some(Sent { position: Some(position) })
     }
 
     fn signal(&self, signal: Signal) {

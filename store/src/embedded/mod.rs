@@ -2,6 +2,7 @@
 
 mod archiver;
 mod bus;
+mod journal;
 mod ledger;
 
 use std::path::Path;
@@ -13,17 +14,18 @@ use ovation_protocol::unix_ms;
 use crate::sql::Database;
 use crate::{Background, OpenError, Sink, Store};
 
-/// Opens the store whose database is `file`. The caller makes sure that it is the only user.
+/// Opens the store in `folder`. The caller makes sure that it is the only user.
 /// Danmu are archived for `retention`, unless that is zero.
 pub async fn open(
-    file: &Path,
+    folder: &Path,
     retention: Duration,
     sink: Arc<dyn Sink>,
 ) -> Result<Store, OpenError> {
-    let database = Database::sqlite(file).await?;
+    let database = Database::sqlite(&folder.join("ovation.db")).await?;
     let ledger = ledger::SqliteLedger::start(database.clone(), sink.clone()).await?;
     // The stream does not outlive the process, so each start is a new epoch.
     let epoch = unix_ms();
+    let requests = journal::Journal::open(folder, epoch)?;
     let background = Background::default();
     let archiver = (!retention.is_zero()).then(Arc::<archiver::Archiver>::default);
     if let Some(archiver) = archiver.clone() {
@@ -31,7 +33,7 @@ pub async fn open(
         background.spawn(database.clone().purge_archive(retention));
     }
     Ok(Store {
-        bus: Arc::new(bus::LocalBus::new(epoch, sink, archiver)),
+        bus: Arc::new(bus::LocalBus::new(epoch, requests, sink, archiver)),
         ledger: Arc::new(ledger),
         dependencies: vec![database.health().clone()],
         database,
