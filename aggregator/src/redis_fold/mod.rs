@@ -2,6 +2,7 @@
 
 mod loader;
 mod partition;
+mod pursuit;
 mod tail;
 
 use std::collections::HashMap;
@@ -16,6 +17,7 @@ use ovation_store::cluster::kafka::{Read, Reader};
 use ovation_store::cluster::redis::{CHANGES_PER_CALL, Step};
 use parking_lot::Mutex;
 pub use partition::PartitionFold;
+use pursuit::Pursuit;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -31,8 +33,6 @@ const PUBLISH_EVERY: Duration = Duration::from_millis(50);
 const TARGETS_PER_SIGNAL: usize = 2_000;
 /// Two or three million marks. Past it, reads are marked stale until SQL catches up.
 const TAIL_BYTES: usize = 32 << 20;
-/// A fold that is further behind than this is not current.
-const MOST_LAG_MS: u64 = 2_000;
 /// A Redis that lacks more records than this is emptied, which is quicker than catching it up.
 const MOST_TO_CATCH_UP: u64 = 100_000;
 
@@ -67,7 +67,14 @@ pub(crate) async fn run(
         let (queue, reads) = mpsc::channel(256);
         let fold =
             PartitionFold::new(partition, after, TAIL_BYTES, cache.clone(), database.clone());
-        tasks.spawn(drive(partition, fold, reads, saved.clone(), changed.clone()));
+        tasks.spawn(drive(
+            partition,
+            fold,
+            Pursuit::new(kafka.clone(), partition, after),
+            reads,
+            saved.clone(),
+            changed.clone(),
+        ));
         starts.insert(partition, after);
         queues.insert(partition, queue);
     }
@@ -84,19 +91,19 @@ pub(crate) async fn run(
     let mut reader = Reader::<Record>::start(kafka.clone(), starts);
     loop {
         let read = reader.next().await?;
-        let (Read::Entry { partition, .. } | Read::End(partition)) = read;
-        queues[&partition].send(read).await.ok()?;
+        queues[&read.partition].send(read).await.ok()?;
     }
 }
 
 async fn drive(
     partition: u32,
     mut fold: PartitionFold,
+    mut pursuit: Pursuit,
     mut reads: mpsc::Receiver<Read<Record>>,
     saved: watch::Receiver<Vec<u64>>,
     changed: Changed,
 ) {
-    let (fetched, mut has_seen_end, mut paused_until) = (fold.fetched(), false, Instant::now());
+    let (fetched, mut paused_until) = (fold.fetched(), Instant::now());
     loop {
         let is_paused = Instant::now() < paused_until;
         let mut next = tokio::select! {
@@ -108,8 +115,8 @@ async fn drive(
         };
         let (mut taken, mut lag_ms) = (0, 0);
         while let Some(read) = next {
-            has_seen_end |= matches!(read, Read::End(_));
-            if let Read::Entry { entry: Some(record), .. } = read {
+            pursuit.read_through(read.offset);
+            if let Some(record) = read.entry {
                 (taken, lag_ms) = (
                     taken + 10 + record.changes.marks.len(),
                     unix_ms().saturating_sub(record.time_ms()),
@@ -123,10 +130,7 @@ async fn drive(
             continue;
         }
         fold.note_saved(saved.borrow().get(partition as usize).copied().unwrap_or(0));
-        match fold
-            .turn(has_seen_end && (reads.is_empty() || lag_ms < MOST_LAG_MS), Instant::now())
-            .await
-        {
+        match fold.turn(pursuit.is_near_end(), Instant::now()).await {
             Ok(counts) => changed.lock().extend(counts),
             Err(_) => paused_until = Instant::now() + HEARTBEAT,
         }

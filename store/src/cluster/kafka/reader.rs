@@ -28,14 +28,10 @@ pub trait Entry: Sized + Send + 'static {
     fn decode(message: &BorrowedMessage<'_>, repeats: &mut Repeats) -> Option<Self>;
 }
 
-pub enum Read<T> {
-    Entry {
-        partition: u32,
-        offset: u64,
-        entry: Option<T>,
-    },
-    /// All that the partition held a moment ago has been read.
-    End(u32),
+pub struct Read<T> {
+    pub partition: u32,
+    pub offset: u64,
+    pub entry: Option<T>,
 }
 
 pub struct Batch<T> {
@@ -157,12 +153,10 @@ impl<T: Entry> Reader<T> {
                     Err(_) => break,
                 },
             };
-            if let Read::Entry { partition, offset, entry } = read {
-                deadline.get_or_insert_with(|| tokio::time::Instant::now() + gather);
-                weight += entry.as_ref().map_or(1, &weigh);
-                batch.reached.insert(partition, offset);
-                batch.entries.extend(entry);
-            }
+            deadline.get_or_insert_with(|| tokio::time::Instant::now() + gather);
+            weight += read.entry.as_ref().map_or(1, &weigh);
+            batch.reached.insert(read.partition, read.offset);
+            batch.entries.extend(read.entry);
         }
         Some(batch)
     }
@@ -174,11 +168,8 @@ fn read<T: Entry>(
     sender: &mpsc::Sender<Read<T>>,
 ) -> KafkaResult<()> {
     let topic = T::topic(kafka);
-    let consumer: BaseConsumer = kafka
-        .consumer_config()
-        .set("enable.partition.eof", "true")
-        .set("fetch.wait.max.ms", "100")
-        .create()?;
+    let consumer: BaseConsumer =
+        kafka.consumer_config().set("fetch.wait.max.ms", "100").create()?;
     let mut places = HashMap::new();
     for (partition, passed) in starts {
         let (first, last) = kafka.ends(topic, partition)?;
@@ -222,9 +213,9 @@ fn read<T: Entry>(
                     continue;
                 }
                 at.passed = offset;
-                Read::Entry { partition, offset, entry }
+                Read { partition, offset, entry }
             }
-            Some(Err(KafkaError::PartitionEOF(partition))) => Read::End(partition as u32),
+
             Some(Err(error)) if needs_a_new_start(&error) => return Err(error),
             // librdkafka recovers from the rest by itself.
             Some(Err(_)) | None => continue,

@@ -73,12 +73,7 @@ impl Link {
             health: Health::new("redis"),
         };
         match link.try_query::<()>(&redis::cmd("PING")).await {
-            Err(error)
-                if error.kind() == ErrorKind::AuthenticationFailed
-                    || error.code() == Some("NOAUTH") =>
-            {
-                return Err(error.into());
-            }
+            Err(error) if is_a_wrong_setting(&error) => return Err(error.into()),
             Err(error) => drop(link.health.failed(error)),
             Ok(()) => {}
         }
@@ -168,11 +163,16 @@ impl Link {
     }
 }
 
+/// The library passes on TLS failures, and all failures to reach a Redis Cluster, only as text.
+fn is_a_wrong_setting(error: &RedisError) -> bool {
+    let text = error.to_string().to_ascii_lowercase();
+    ["authentication", "noauth", "wrongpass", "certificate"].iter().any(|word| text.contains(word))
+}
+
 /// Whether the next command would fail too, as opposed to this one being refused.
 fn is_about_the_server(error: &RedisError) -> bool {
     !matches!(error.kind(), ErrorKind::Server(_) | ErrorKind::Extension)
         || error.is_cluster_error()
-        || error.to_string().contains("READONLY")
         || error.code() == Some("READONLY")
 }
 

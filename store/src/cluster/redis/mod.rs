@@ -8,6 +8,7 @@ mod fold;
 mod link;
 mod packed;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -164,17 +165,10 @@ impl Cache {
         loop {
             let (is_current, states): (bool, Vec<i8>) = self.run(&MARKED, call).await?;
             // Only the fold can tell a late retry from a new wish, and it is seldom 10 ms behind.
-            if !is_current
-                || states.iter().all(|state| *state < 2)
-                || asked.elapsed() > FOLD_PATIENCE
-            {
-                return Ok((
-                    is_current,
-                    states
-                        .into_iter()
-                        .map(|state| (state >= 0).then_some(state % 2 == 1))
-                        .collect(),
-                ));
+            let is_sure = states.iter().all(|state| *state < 2);
+            if !is_current || is_sure || asked.elapsed() > FOLD_PATIENCE {
+                let marks = states.into_iter().map(|state| (state >= 0).then_some(state % 2 == 1));
+                return Ok((is_current && is_sure, marks.collect()));
             }
             tokio::time::sleep(FOLD_POLL).await;
         }
@@ -221,11 +215,10 @@ impl Cache {
     ) -> Result<[u64; Counts::SLOTS], Error> {
         let key = self.call(partition).target("target", target).keys.pop();
         // A scan may return a field twice.
-        let (mut seen, mut members, mut cursor) =
-            (std::collections::HashSet::new(), [0; Counts::SLOTS], 0);
+        let (mut seen, mut members, mut cursor) = (HashSet::new(), [0; Counts::SLOTS], 0);
         loop {
             let scan = redis::cmd("HSCAN").arg(&key).arg(cursor).arg("COUNT").arg(2_000).clone();
-            let (next, fields): (u64, Vec<(Vec<u8>, Vec<u8>)>) =
+            let (next, fields): (u64, HashMap<Vec<u8>, Vec<u8>>) =
                 self.command(partition, &scan).await?;
             for (field, bucket) in fields {
                 if let Some(slot) = packed::slot_of_field(&field).filter(|_| seen.insert(field)) {
