@@ -221,9 +221,10 @@ impl Checker {
         taps: u64,
     ) -> (Histogram<u64>, Vec<Mismatch>) {
         (0..self.recent.len()).for_each(|index| self.record(index));
+        let viewers: Vec<_> = viewers.filter(|viewer| !viewer.is_lost).collect();
         for (number, outcome) in outcomes.iter().enumerate() {
             match (outcome, self.is_in_order[number]) {
-                (Outcome::Accepted, false) => self.fail(
+                (Outcome::Accepted, false) if !viewers.is_empty() => self.fail(
                     Kind::Completeness,
                     format!("danmu {number} was accepted, and reached nobody"),
                 ),
@@ -232,7 +233,7 @@ impl Checker {
                 _ => {}
             }
         }
-        for viewer in viewers.filter(|viewer| !viewer.is_lost) {
+        for viewer in viewers {
             if viewer.seen < self.order.len() {
                 self.fail(
                     Kind::Completeness,
