@@ -1,0 +1,1 @@
+"""What only a cluster does: sharing work among nodes, and outliving its dependencies."""
