@@ -1,0 +1,65 @@
+"""`ovation reconcile` finds counts that differ from their marks, and sets them right."""
+
+import pytest
+from support import eventually
+
+from .checks import Traffic, expect_likes, fresh_mark, like_all, users
+
+
+@pytest.fixture
+def liked(trio, post):
+    """A post with 600 likes, at rest in Redis and SQL."""
+    like_all(trio.a, post, users(600))
+    expect_likes(trio, post, 600)
+    trio.cached_key(post)
+    return post
+
+
+def test_a_wrong_count_in_sql_is_repaired(trio, liked):
+    trio.query(f"UPDATE counts SET likes = 7 WHERE target = '{liked}'")
+
+    trio.reconcile()
+
+    assert trio.saved_likes(liked) == (600, 600)
+    expect_likes(trio, liked, 600)
+
+
+def test_a_wrong_count_that_has_spread_to_redis_and_to_watchers_is_repaired(trio, liked):
+    trio.query(f"UPDATE counts SET likes = 7 WHERE target = '{liked}'")
+    trio.redis.command("DEL", trio.key(liked))
+    trio.a.like(liked, "ann")
+    watcher = trio.b.viewer()
+    watcher.ask(watch={"post": liked})
+    pushed = watcher.counts[liked]
+    watcher.until(lambda: pushed and pushed[-1].likes == 8)
+    eventually(lambda: trio.saved_likes(liked), (8, 601))
+    trio.cached_key(liked)
+
+    trio.reconcile()
+
+    expect_likes(trio, liked, 601)
+    watcher.until(lambda: pushed[-1].likes == 601)
+
+
+def test_a_lost_bucket_in_redis_is_repaired(trio, liked):
+    key = trio.key(liked)
+    fields = trio.redis.command("HKEYS", key, raw=True)
+    # The bitmap of the lowest numeric ids.
+    trio.redis.command("HDEL", key, min(field for field in fields if field != b"s"))
+    assert trio.a.has_liked(liked, "3") is False
+
+    trio.reconcile()
+
+    assert fresh_mark(trio.a, liked, "3") is True
+    like_all(trio.b, liked, users(610))
+    expect_likes(trio, liked, 610)
+
+
+def test_reconciling_under_traffic_repairs_nothing_that_is_right(new_cluster):
+    cluster = new_cluster().start()
+    with Traffic(cluster) as traffic:
+        traffic.flow()
+        reports = [cluster.reconcile() for _ in range(2)]
+    traffic.expect_exact()
+    for report in [*reports, cluster.reconcile()]:
+        assert ", 0 repaired in SQL, 0 repaired in Redis" in report
