@@ -22,7 +22,9 @@ pub async fn run(Services { kafka, database, .. }: Services, partitions: Vec<u32
         let batch = reader.batch(BATCH_ITEMS, GATHER, |_| 1).await?;
         let items: Vec<_> =
             batch.entries.into_iter().map(|entry| (entry.room, entry.item)).collect();
-        while database.archive(epoch, &items, &batch.reached).await.is_err() {
+        while !batch.reached.is_empty()
+            && database.archive(epoch, &items, &batch.reached).await.is_err()
+        {
             tokio::time::sleep(RETRY_AFTER).await;
         }
     }

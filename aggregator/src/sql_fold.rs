@@ -32,16 +32,28 @@ pub async fn run(Services { kafka, database, .. }: Services, partitions: Vec<u32
             .iter()
             .map(|(&partition, &to)| Advance { partition, from: applied[&partition], to })
             .collect();
+        let lag = || {
+            Duration::from_millis(
+                records.first().map_or(0, |record| unix_ms().saturating_sub(record.time_ms())),
+            )
+        };
         // If a commit whose outcome was unknown did go through, the retry finds the offsets moved.
         loop {
+            metrics::gauge!("ovation_fold_lag_seconds", "fold" => "sql").set(lag());
+            if steps.is_empty() {
+                // A failover or a restore can take SQL back in time while the log is quiet.
+                let stands_here = |found: Vec<u64>| {
+                    applied
+                        .iter()
+                        .all(|(partition, offset)| found.get(*partition as usize) == Some(offset))
+                };
+                break database.applied().await.map_or(true, stands_here).then_some(())?;
+            }
             match database.fold(&steps, &records).await {
                 Ok(folded) => break drop(folded?),
                 Err(_) => tokio::time::sleep(RETRY_AFTER).await,
             }
         }
         applied.extend(reached);
-        let lag_ms = records.last().map_or(0, |record| unix_ms().saturating_sub(record.time_ms()));
-        metrics::gauge!("ovation_fold_lag_seconds", "fold" => "sql")
-            .set(Duration::from_millis(lag_ms));
     }
 }

@@ -28,6 +28,9 @@ pub trait Bus: Send + Sync {
     /// Whether what is published now comes back promptly.
     fn is_delivering(&self) -> bool;
 
+    /// Whether the room's items do not, even if other rooms' do.
+    fn is_congested(&self, room: &str) -> bool;
+
     /// How long delivery has lately taken.
     fn lag(&self) -> Duration;
 }

@@ -3,22 +3,26 @@
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ovation_protocol::v1::{Error, ErrorCode};
+use parking_lot::Mutex;
 
+const LOG_EVERY: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Logs changes only, so that an outage is two lines and not one for each request.
+/// Logs changes only, and few of those, so that an outage is two lines and not one for each request.
 pub struct Health {
     name: &'static str,
     up: AtomicBool,
+    /// When "away" was last logged, and whether "back" has yet to follow it.
+    logged: Mutex<(Option<Instant>, bool)>,
 }
 
 impl Health {
     pub fn new(name: &'static str) -> Arc<Self> {
         metrics::gauge!("ovation_dependency_up", "name" => name).set(1);
-        Arc::new(Self { name, up: AtomicBool::new(true) })
+        Arc::new(Self { name, up: AtomicBool::new(true), logged: Mutex::default() })
     }
 
     pub fn name(&self) -> &'static str {
@@ -32,7 +36,9 @@ impl Health {
     pub fn succeeded(&self) {
         if !self.is_up() && !self.up.swap(true, Relaxed) {
             metrics::gauge!("ovation_dependency_up", "name" => self.name).set(1);
-            tracing::info!(dependency = self.name, "back");
+            if std::mem::take(&mut self.logged.lock().1) {
+                tracing::info!(dependency = self.name, "back");
+            }
         }
     }
 
@@ -40,15 +46,13 @@ impl Health {
     pub fn failed(&self, cause: impl Display) -> Error {
         if self.up.swap(false, Relaxed) {
             metrics::gauge!("ovation_dependency_up", "name" => self.name).set(0);
+        }
+        let mut logged = self.logged.lock();
+        if !logged.1 && logged.0.is_none_or(|at| at.elapsed() > LOG_EVERY) {
+            *logged = (Some(Instant::now()), true);
             tracing::warn!(dependency = self.name, %cause, "away");
         }
         self.refusal()
-    }
-
-    /// Records the failure of a write that may have gone through.
-    pub fn left_unknown(&self, cause: impl Display) -> Error {
-        self.failed(cause);
-        self.unknown()
     }
 
     pub fn refusal(&self) -> Error {

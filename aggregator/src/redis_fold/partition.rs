@@ -29,9 +29,6 @@ pub struct PartitionFold {
     standing: Option<Standing>,
     /// The offset that SQL is known to have reached.
     saved: u64,
-    /// Until SQL reaches this offset, a target that is not in Redis may have records that nobody
-    /// can see: they are in neither SQL nor the tail.
-    blind_through: u64,
     to_keep: Vec<Target>,
     keep_at: Instant,
 }
@@ -53,7 +50,7 @@ impl PartitionFold {
             loader: Loader::new(database, partition),
             standing: None,
             saved: 0,
-            blind_through: 0,
+
             to_keep: Vec::new(),
             keep_at: Instant::now() + KEEP_EVERY,
         }
@@ -61,9 +58,10 @@ impl PartitionFold {
 
     pub fn push(&mut self, record: &Record) {
         self.tail.push(Packed::of(record));
-        while self.tail.bytes() > self.most_tail_bytes && self.tail.pop_if(|_| true) {
-            self.blind_through = self.tail.after();
-        }
+        // A load that loses the records behind its snapshot has to start over.
+        let most_bytes =
+            self.most_tail_bytes.saturating_mul(if self.loader.is_busy() { 8 } else { 1 });
+        while self.tail.bytes() > most_bytes && self.tail.pop_if(|_| true) {}
     }
 
     pub fn note_saved(&mut self, offset: u64) {
@@ -102,16 +100,13 @@ impl PartitionFold {
             };
         let (steps, applied) = self.plan(from.applied, now);
         let currency = match is_near_end && applied == self.tail.last() {
-            _ if self.saved < self.blind_through => Currency::No,
+            // A target that is not in Redis may have records that are in neither SQL nor the tail.
+            _ if self.saved < self.tail.after() => Currency::No,
             true => Currency::Yes,
             false if is_recovering => Currency::No,
             false => Currency::Lapsing,
         };
-        let to = Standing {
-            stamp: format!("{:x}", fastrand::u64(..)),
-            generation: from.generation,
-            applied,
-        };
+        let to = Standing { stamp: format!("{:x}", fastrand::u64(..)), applied, ..from };
         let moved = self
             .cache
             .fold(
@@ -138,10 +133,11 @@ impl PartitionFold {
             // Redis lacks records that the tail no longer has, so none of its targets can be trusted.
             found => {
                 metrics::counter!("ovation_redis_resets_total").increment(1);
-                self.blind_through = applied;
+
                 Ok(Standing {
                     stamp: found.unwrap_or_default().stamp,
                     generation: fastrand::u32(1..),
+                    began: applied,
                     applied,
                 })
             }

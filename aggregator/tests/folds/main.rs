@@ -152,6 +152,14 @@ impl World {
             targets.iter().map(|target| self.model.counts_at(target, u64::MAX)).collect();
         self.fold_into_sql(self.model.log.len()).await;
         assert_eq!(self.database.counts(&targets).await.unwrap(), expected, "seed {seed}");
+        while {
+            self.turn(self.model.log.len()).await;
+            !self.fold.is_at_rest()
+        } {
+            assert!(Instant::now() < deadline, "seed {seed} never came to rest");
+        }
+        // Before a read of counts has every target loaded, which would hide old pending marks.
+        self.check_marks().await;
         let in_redis = loop {
             assert!(Instant::now() < deadline, "seed {seed} never came to rest");
             self.turn(self.model.log.len()).await;
@@ -160,8 +168,10 @@ impl World {
                 let clear = "for _, key in ipairs(redis.call('KEYS', '*:asking:*')) do redis.call('DEL', key) end";
                 redis::cmd("EVAL").arg(clear).arg(0).exec_async(&mut self.redis).await.unwrap();
                 let (is_current, counts) = self.cache.counts(0, &targets).await.unwrap();
-                if let Some(counts) =
-                    counts.into_iter().collect::<Option<Vec<_>>>().filter(|_| is_current)
+                if let Some(counts) = counts
+                    .into_iter()
+                    .collect::<Option<Vec<_>>>()
+                    .filter(|all| is_current && all.iter().all(|counts| !counts.stale))
                 {
                     break counts;
                 }
@@ -171,6 +181,13 @@ impl World {
         let mut report = Report::default();
         for target in &targets {
             report.check(target, 0, &self.cache, &self.database).await.unwrap();
+        }
+        assert_eq!(report, Report { checked: 4, ..Report::default() }, "seed {seed}");
+        self.check_marks().await;
+    }
+
+    async fn check_marks(&self) {
+        for target in &self.model.targets {
             for (&kind, user) in
                 target.kind.marks().iter().flat_map(|kind| USERS.map(|user| (kind, user)))
             {
@@ -182,16 +199,17 @@ impl World {
                 assert_eq!(
                     self.database.marked(&id, kind, only).await.unwrap(),
                     [on],
-                    "seed {seed}: {user}"
+                    "seed {}: {user}",
+                    self.seed
                 );
                 assert_ne!(
                     self.cache.marked(0, &id, kind, only).await.unwrap().1,
                     [Some(!on)],
-                    "seed {seed}: {user}"
+                    "seed {}: {user}",
+                    self.seed
                 );
             }
         }
-        assert_eq!(report, Report { checked: 4, ..Report::default() }, "seed {seed}");
     }
 }
 

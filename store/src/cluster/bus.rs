@@ -1,33 +1,25 @@
 //! The bus of a cluster. A room's order is the order of its partition of the stream topic.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::ready;
 use ovation_protocol::v1::{Error, Item, Sent, Signal, StreamRecord, item};
 use ovation_protocol::{Id, RequestKey, unix_ms};
-use parking_lot::Mutex;
 use prost::Message;
 
-use super::follower::Follower;
+use super::follower::{Follower, Route};
 use super::kafka::{DELIVERY_TIMEOUT, Kafka};
-use crate::{Background, Bus, OpenError, Receipt, Repeats, Sink, Stream};
+use crate::{Background, Bus, OpenError, Receipt, Sink, Stream};
 
 const FIRST_ECHO_WITHIN: Duration = Duration::from_secs(20);
-
-/// Where a request first went from this node. It must never go the other way as well.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Route {
-    Log,
-    Local,
-}
 
 pub struct KafkaBus {
     kafka: Arc<Kafka>,
     follower: Arc<Follower>,
     sink: Arc<dyn Sink>,
-    routes: Mutex<Repeats<Route>>,
 }
 
 impl KafkaBus {
@@ -45,7 +37,7 @@ impl KafkaBus {
                 kafka.signals.name
             ))
         })?;
-        Ok(Arc::new(Self { kafka, follower, sink, routes: Mutex::default() }))
+        Ok(Arc::new(Self { kafka, follower, sink }))
     }
 
     fn publish_while_away(
@@ -54,7 +46,7 @@ impl KafkaBus {
         item: Item,
         request: Option<RequestKey>,
     ) -> Result<Sent, Error> {
-        let mut routes = self.routes.lock();
+        let mut routes = self.follower.routes.lock();
         match request.and_then(|request| routes.recall(request, item.time_ms)) {
             Some(Route::Log) => return Err(self.kafka.health.unknown()),
             Some(Route::Local) => {}
@@ -81,14 +73,13 @@ impl Bus for KafkaBus {
             item: Some(item),
             request: RequestKey::to_wire(request),
         };
-        let queued = self
-            .is_delivering()
+        let queued = (!self.is_congested(room))
             .then(|| self.kafka.send(&self.kafka.stream, index, room, &record.encode_to_vec()));
         let Some(Ok(delivery)) = queued else {
             return ready(self.publish_while_away(room, record.item.expect("set above"), request))
                 .boxed();
         };
-        self.routes.lock().check(request, now_ms, Route::Log);
+        self.follower.routes.lock().check(request, now_ms, Route::Log);
         // Only a reader of the log can tell whether this was a retry, and where the first one is.
         let awaited = request.map(|request| (request, self.follower.want(index).clone()));
         let (kafka, stream) = (self.kafka.clone(), self.follower.partition(index).stream.clone());
@@ -111,8 +102,9 @@ impl Bus for KafkaBus {
 
     fn recall(&self, room: &Id, request: RequestKey) -> Option<Sent> {
         let partition = self.follower.partition(self.kafka.stream.partition_of(room));
-        let local =
-            || (self.routes.lock().recall(request, unix_ms())? == Route::Local).then_some(0);
+        let local = || {
+            (self.follower.routes.lock().recall(request, unix_ms())? == Route::Local).then_some(0)
+        };
         partition
             .recall(request, unix_ms())
             .or_else(local)
@@ -127,6 +119,15 @@ impl Bus for KafkaBus {
 
     fn is_delivering(&self) -> bool {
         self.kafka.health.is_up()
+    }
+
+    fn is_congested(&self, room: &str) -> bool {
+        !self.is_delivering()
+            || self
+                .follower
+                .partition(self.kafka.stream.partition_of(room))
+                .is_stalled
+                .load(Relaxed)
     }
 
     fn lag(&self) -> Duration {

@@ -101,7 +101,7 @@ impl CountReader {
         let snapshots =
             join_all(groups.iter().map(|(partition, targets)| cache.counts(*partition, targets)))
                 .await;
-        let (mut answers, mut for_sql, mut are_stale) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut answers, mut for_sql, mut from_redis) = (HashMap::new(), Vec::new(), Vec::new());
         for (targets, read) in groups.into_values().zip(snapshots) {
             let (is_current, snapshots) =
                 read.unwrap_or_else(|_| (false, vec![None; targets.len()]));
@@ -112,7 +112,7 @@ impl CountReader {
                         known.sql_read_at.is_some_and(|at| at.elapsed() < SQL_EVERY)
                     })
                 };
-                if let Some(counts) = snapshot {
+                if let Some(counts) = snapshot.filter(|counts| !counts.stale) {
                     answers.insert(
                         target.clone(),
                         Ok(self.remember(target, Counts { stale: !is_current, ..counts }, None)),
@@ -124,7 +124,7 @@ impl CountReader {
                     );
                 } else {
                     for_sql.push(target);
-                    are_stale.push(!is_current);
+                    from_redis.push((is_current, snapshot));
                 }
             }
         }
@@ -132,12 +132,12 @@ impl CountReader {
             count_reads("sql", for_sql.len());
             let (saved, now) = (database.counts(&for_sql).await, Some(Instant::now()));
             for (index, target) in for_sql.into_iter().enumerate() {
+                let (is_current, old) = from_redis[index];
+                let last_known = || old.or_else(|| Some(self.known.get(&target)?.counts));
                 let counts = match &saved {
-                    Ok(saved) => Ok(Counts { stale: are_stale[index], ..saved[index] }),
-                    Err(error) => self
-                        .known
-                        .get(&target)
-                        .map(|known| Counts { stale: true, ..known.counts })
+                    Ok(saved) => Ok(Counts { stale: !is_current, ..saved[index] }),
+                    Err(error) => last_known()
+                        .map(|counts| Counts { stale: true, ..counts })
                         .ok_or_else(|| error.clone()),
                 };
                 answers.insert(

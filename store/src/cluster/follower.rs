@@ -32,11 +32,20 @@ const HISTORY_RECORDS: u64 = 50_000;
 /// A partition that is added waits out the fetch in flight, so this is part of a room's first join.
 const FETCH_WAIT_MS: &str = "25";
 
+/// Where a request first went from this node. It must never reach viewers the other way as well.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Log,
+    Local,
+}
+
 pub struct Partition {
     pub stream: Arc<Stream>,
     /// Milliseconds since the follower started, or 0 for never.
     wanted_at: AtomicU64,
     is_assigned: AtomicBool,
+    /// Its leader is away, or this node is far behind in it.
+    pub is_stalled: AtomicBool,
     /// Held while a record is delivered. Nothing while the partition is not read.
     reading: Mutex<Option<Reading>>,
     advanced: Notify,
@@ -72,6 +81,7 @@ pub struct Follower {
     consumer: BaseConsumer,
     partitions: Vec<Arc<Partition>>,
     hears_signals: AtomicBool,
+    pub routes: Mutex<Repeats<Route>>,
     wanted: Notify,
     started: Instant,
     probe_key: String,
@@ -86,11 +96,12 @@ impl Follower {
         background: &Background,
     ) -> KafkaResult<Arc<Self>> {
         let partition = |_| {
-            let (wanted_at, is_assigned, reading, advanced) = Default::default();
+            let (wanted_at, is_assigned, is_stalled, reading, advanced) = Default::default();
             Arc::new(Partition {
                 stream: Stream::new(kafka.stream.epoch),
                 wanted_at,
                 is_assigned,
+                is_stalled,
                 reading,
                 advanced,
             })
@@ -99,6 +110,7 @@ impl Follower {
             consumer: kafka.consumer_config().set("fetch.wait.max.ms", FETCH_WAIT_MS).create()?,
             partitions: (0..kafka.stream.partitions).map(partition).collect(),
             hears_signals: AtomicBool::new(false),
+            routes: Mutex::default(),
             wanted: Notify::new(),
             started: Instant::now(),
             probe_key: format!("{:x}", fastrand::u64(..)),
@@ -111,6 +123,10 @@ impl Follower {
             .spawn_graceful(async |stop| drop(spawn_blocking(move || reader.read(&stop)).await));
         background.spawn(follower.clone().keep_assigning());
         background.spawn(follower.clone().keep_probing());
+        background.spawn(follower.clone().keep_warm());
+        for index in 0..follower.kafka.stream.partitions {
+            background.spawn(follower.clone().keep_watching(index));
+        }
         Ok(follower)
     }
 
@@ -149,6 +165,43 @@ impl Follower {
             if self.echo.lock().is_some() && self.lag() > MOST_LAG {
                 self.kafka.health.failed(format_args!("nothing has come back for {MOST_LAG:?}"));
             }
+        }
+    }
+
+    /// The probes speak for one broker only, so each partition that is read is checked by itself.
+    async fn keep_watching(self: Arc<Self>, index: u32) {
+        let (partition, mut caught_up_at) = (self.partition(index), Instant::now());
+        loop {
+            let (kafka, asked_at, is_assigned) =
+                (self.kafka.clone(), Instant::now(), partition.is_assigned.load(Relaxed));
+            let end = match is_assigned && kafka.health.is_up() {
+                true => spawn_blocking(move || kafka.ends(&kafka.stream, index).ok())
+                    .await
+                    .ok()
+                    .flatten()
+                    .map(|(_, end)| end),
+                false => Some(0),
+            };
+            tokio::time::sleep(MOST_LAG / 3).await;
+            if end.is_some_and(|end| partition.stream.through() >= end) {
+                caught_up_at = asked_at;
+            }
+            partition.is_stalled.store(caught_up_at.elapsed() > 2 * MOST_LAG, Relaxed);
+        }
+    }
+
+    /// A client takes up to a second to find a topic that is not in its cache of metadata, which no
+    /// viewer should be the one to wait for. The cache lasts 15 minutes.
+    async fn keep_warm(self: Arc<Self>) {
+        loop {
+            let follower = self.clone();
+            let warm = move || {
+                let _ =
+                    follower.consumer.fetch_metadata(Some(&follower.kafka.stream.name), MOST_LAG);
+                follower.kafka.warm_up();
+            };
+            let _ = spawn_blocking(warm).await;
+            tokio::time::sleep(Duration::from_secs(60)).await;
         }
     }
 
@@ -192,11 +245,15 @@ impl Follower {
                 self.kafka.offset_at(topic, index, now_ms - millis)?.unwrap_or(last).min(last),
             )
         };
+        let earliest = back(HISTORY_MS + RETRY_WINDOW_MS)?;
         let (start, from) = match (back(HISTORY_MS)?, last.saturating_sub(HISTORY_RECORDS)) {
-            (by_time, by_count) if by_time >= by_count => {
-                (by_time, back(HISTORY_MS + RETRY_WINDOW_MS)?)
+            (by_time, by_count) if by_time >= by_count => (by_time, earliest),
+            // As many records again, or else a good minute, cover the retry window before the start.
+            (_, by_count) => {
+                let from = back(RETRY_WINDOW_MS + RETRY_WINDOW_MS / 6)?
+                    .min(by_count.saturating_sub(HISTORY_RECORDS));
+                (by_count, from.max(earliest))
             }
-            (_, by_count) => (by_count, back(RETRY_WINDOW_MS + RETRY_WINDOW_MS / 6)?.min(by_count)),
         };
         // Viewers who were here all along must not be sent what they already had.
         let start = Some(partition.stream.through())
@@ -229,7 +286,7 @@ impl Follower {
                     self.deliver(&message)
                 }
                 Some(Ok(message)) => self.hear(&message),
-                Some(Err(error)) if needs_a_new_start(&error) => self.restart_what_is_lost(),
+                Some(Err(error)) if needs_a_new_start(&error) => self.restart(),
                 // librdkafka recovers from the rest by itself, and the probes tell if it does not.
                 Some(Err(_)) | None => {}
             }
@@ -237,22 +294,11 @@ impl Follower {
         self.kafka.flush();
     }
 
-    /// The error does not say which partition no longer has our offset, so each is asked.
-    fn restart_what_is_lost(&self) {
+    /// The error does not say which partition has lost its place, so all start over, with a gap.
+    fn restart(&self) {
         let _ = self.consumer.incremental_unassign(&place(&self.kafka.signals, 0, 0));
         self.hears_signals.store(false, Relaxed);
-        for (partition, index) in self.partitions.iter().zip(0..) {
-            let Some(seen) = partition.reading.lock().as_ref().map(|reading| reading.seen) else {
-                continue;
-            };
-            if !self
-                .kafka
-                .ends(&self.kafka.stream, index)
-                .is_ok_and(|(first, last)| (first..=last).contains(&seen))
-            {
-                self.end(index);
-            }
-        }
+        (0..self.kafka.stream.partitions).for_each(|index| self.end(index));
         self.wanted.notify_one();
     }
 
@@ -267,7 +313,11 @@ impl Follower {
         let first = StreamItem::parse(message)
             .filter(|parsed| reading.offsets.check(parsed.request, time_ms, offset).is_none());
         if offset > partition.stream.start() {
-            if let Some(StreamItem { room, item, .. }) = first {
+            let went_local =
+                |request| self.routes.lock().recall(request, time_ms) == Some(Route::Local);
+            if let Some(StreamItem { room, item, .. }) =
+                first.filter(|first| !first.request.is_some_and(went_local))
+            {
                 self.sink.item(&partition.stream, &room, item);
             }
             partition.stream.advance(offset);

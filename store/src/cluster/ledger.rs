@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -17,13 +19,17 @@ use super::barrier::Barrier;
 use super::counts::CountReader;
 use super::kafka::Delivery;
 use super::redis::Packed;
+use crate::health::unavailable;
 use crate::queue::{Appender, Batches, into_records, queue};
-use crate::{Change, Ledger, Receipt, Record};
+use crate::{Background, Change, Ledger, Receipt, Record};
 
 /// The pause after each batch, in which the next one gathers. A lone mark does not wait.
 const GATHER: Duration = Duration::from_millis(2);
 /// How long the fold is given to bring Redis a mark that this node could not.
 const DOUBT: Duration = Duration::from_secs(2);
+
+const GONE_BACK: &str =
+    "the ledger topic has lost records, and takes no more until it is made anew";
 
 pub struct LogLedger {
     appender: Appender,
@@ -36,10 +42,16 @@ struct Shared {
     barrier: Barrier,
     /// For each partition, until when Redis may lack a mark that this node acknowledged.
     doubted_until: Vec<Mutex<Instant>>,
+    /// For each partition, an offset that the log is known to have reached.
+    reached: Vec<AtomicU64>,
+    /// Kafka has lost records that it had acknowledged. The folds are past the offsets that new
+    /// records get and would skip them, so none may be acknowledged.
+    has_gone_back: AtomicBool,
 }
 
 impl LogLedger {
-    pub fn start(services: Services) -> Self {
+    pub async fn start(services: Services, background: &Background) -> Result<Self, Error> {
+        let reached = services.database.applied().await?.into_iter().map(AtomicU64::new).collect();
         let (appender, batches) = queue();
         let doubted_until =
             (0..services.kafka.ledger.partitions).map(|_| Mutex::new(Instant::now())).collect();
@@ -47,15 +59,21 @@ impl LogLedger {
             barrier: Barrier::new(services.clone()),
             services: services.clone(),
             doubted_until,
+            reached,
+            has_gone_back: AtomicBool::new(false),
         });
         tokio::spawn(shared.clone().keep_appending(batches));
-        Self { appender, shared, counts: CountReader::new(services) }
+        background.spawn(shared.clone().keep_up_with_sql());
+        Ok(Self { appender, shared, counts: CountReader::new(services) })
     }
 }
 
 #[async_trait]
 impl Ledger for LogLedger {
     fn append(&self, changes: Vec<Change>) -> Receipt<()> {
+        if self.shared.has_gone_back.load(Relaxed) {
+            return ready(Err(unavailable(GONE_BACK))).boxed();
+        }
         let health = &self.shared.services.kafka.health;
         if health.is_up() {
             self.appender.append(changes)
@@ -89,9 +107,11 @@ impl Shared {
             // Queued here, in order. Only the waiting for Kafka overlaps.
             let send = |(target, record): (Target, LedgerRecord)| {
                 let partition = kafka.ledger.partition_of(&target.id);
+                let reached = self.reached[partition as usize].load(Relaxed);
                 let delivery =
                     kafka.send(&kafka.ledger, partition, &target.id, &record.encode_to_vec());
-                (Record { partition, offset: 0, target, changes: record }, delivery)
+                // Until the record has an offset, it holds the one that it must come after.
+                (Record { partition, offset: reached, target, changes: record }, delivery)
             };
             let (sent, shared) =
                 (into_records(changes, unix_us()).into_iter().map(send).collect(), self.clone());
@@ -110,7 +130,16 @@ impl Shared {
             .map(async |(record, delivery)| Some((record, delivery.ok()?.written().await?.offset)));
         let mut pending = HashMap::<u32, Vec<Packed>>::new();
         for written in join_all(written).await {
-            match written.ok_or_else(|| kafka.health.unknown())? {
+            let (record, offset) = written.ok_or_else(|| kafka.health.unknown())?;
+            if offset.is_some_and(|offset| offset <= record.offset) {
+                if !self.has_gone_back.swap(true, Relaxed) {
+                    metrics::counter!("ovation_log_losses_total").increment(1);
+                    tracing::error!(partition = record.partition, "{GONE_BACK}");
+                }
+                return Err(kafka.health.unknown());
+            }
+            self.reached[record.partition as usize].fetch_max(offset.unwrap_or(0), Relaxed);
+            match (record, offset) {
                 (record, _) if record.changes.marks.is_empty() => {}
                 (record, Some(offset)) => pending
                     .entry(record.partition)
@@ -127,6 +156,17 @@ impl Shared {
         };
         join_all(pending.into_iter().map(note)).await;
         Ok(())
+    }
+
+    async fn keep_up_with_sql(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            for (reached, applied) in
+                self.reached.iter().zip(self.services.database.applied().await.unwrap_or_default())
+            {
+                reached.fetch_max(applied, Relaxed);
+            }
+        }
     }
 
     fn doubt(&self, partition: u32) {

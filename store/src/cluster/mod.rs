@@ -80,7 +80,7 @@ pub async fn open(settings: &Settings, sink: Arc<dyn Sink>) -> Result<Store, Ope
             services.database.health().clone(),
         ],
         database: services.database.clone(),
-        ledger: Arc::new(ledger::LogLedger::start(services)),
+        ledger: Arc::new(ledger::LogLedger::start(services, &background).await?),
         bus,
         background,
     })

@@ -71,6 +71,10 @@ impl Bus for LocalBus {
         true
     }
 
+    fn is_congested(&self, _room: &str) -> bool {
+        false
+    }
+
     fn lag(&self) -> Duration {
         Duration::ZERO
     }

@@ -119,12 +119,8 @@ impl Database {
     }
 
     async fn purge_some(&self, before_ms: u64) -> Result<u64, Error> {
-        let sql = match self.dialect {
-            Dialect::Sqlite => {
-                "DELETE FROM danmu WHERE (room, epoch, offs) IN (SELECT room, epoch, offs FROM danmu WHERE time_ms < ? LIMIT ?)"
-            }
-            Dialect::MySql => "DELETE FROM danmu WHERE time_ms < ? LIMIT ?",
-        };
+        let sql =
+            sqlx::AssertSqlSafe(self.delete_some("danmu", "room, epoch, offs", "time_ms < ?"));
         self.write(async {
             let mut transaction = self.begin().await?;
             let done = sqlx::query(sql)

@@ -39,12 +39,32 @@ impl Database {
                 }
             }
             let changed = apply(&mut transaction, records).await?;
+            self.retire_shards(&mut transaction, records).await?;
             if self.dialect == Dialect::Sqlite {
                 requests::save(&mut transaction, records).await?;
             }
             Ok((transaction, Some(changed)))
         })
         .await
+    }
+
+    /// Retires more shards than the batch can have added, but never so many as to hold it up.
+    async fn retire_shards(
+        &self,
+        connection: &mut AnyConnection,
+        records: &[Record],
+    ) -> sqlx::Result<()> {
+        let mut due = BTreeMap::new();
+        for record in records.iter().filter(|record| !record.changes.taps.is_empty()) {
+            let (before_ms, most) = due.entry(u64::from(record.partition)).or_insert((0, 500));
+            (*before_ms, *most) =
+                (record.retires_before_ms(), *most + record.changes.taps.len() as u64);
+        }
+        let retire = self.delete_some("tap_shards", "room, id", "part = ? AND expires_ms < ?");
+        for (partition, (before_ms, most)) in due {
+            run(connection, &retire, &[partition.into(), before_ms.into(), most.into()]).await?;
+        }
+        Ok(())
     }
 }
 
@@ -135,7 +155,7 @@ async fn apply_taps(
         known.insert((text(row, 0)?, number(row, 1)?), (number(row, 2)?, number(row, 3)?));
     }
 
-    let (mut merged, mut retire_before) = (BTreeMap::new(), BTreeMap::new());
+    let mut merged = BTreeMap::new();
     for (record, shard) in shards() {
         let (room, partition) = (&*record.target.id, u64::from(record.partition));
         let live =
@@ -149,14 +169,7 @@ async fn apply_taps(
             (room, shard.id),
             [room.into(), shard.id.into(), total.into(), expires_ms.into(), partition.into()],
         );
-        retire_before.insert(partition, record.retires_before_ms());
     }
     let merged: Vec<_> = merged.into_values().collect();
-    insert(connection, "REPLACE INTO tap_shards (room, id, total, expires_ms, part)", &merged)
-        .await?;
-    for (partition, time_ms) in retire_before {
-        let retire = "DELETE FROM tap_shards WHERE part = ? AND expires_ms < ?";
-        run(connection, retire, &[partition.into(), time_ms.into()]).await?;
-    }
-    Ok(())
+    insert(connection, "REPLACE INTO tap_shards (room, id, total, expires_ms, part)", &merged).await
 }

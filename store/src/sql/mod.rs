@@ -25,7 +25,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 pub use recount::Recount;
 pub use snapshot::{Members, Saved};
 use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::{Any, AnyPool, Executor, Transaction};
+use sqlx::{Any, AnyPool, Connection, Executor, Transaction};
 use tokio::sync::Semaphore;
 
 use self::statement::{Value, run};
@@ -58,7 +58,7 @@ impl Database {
     pub async fn sqlite(file: &Path) -> Result<Self, OpenError> {
         // FULL syncs every commit, so that an acknowledged mark outlives a power cut too.
         let writer =
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768";
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -4096";
         let path = percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let url = format!("sqlite:{path}?mode=rwc");
         Self::open(Dialect::Sqlite, &url, "PRAGMA query_only = ON", (1, writer)).await
@@ -72,7 +72,9 @@ impl Database {
             ));
         }
         // Writers own their rows, so they do without the gap locks that make them deadlock.
-        let writer = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+        // One that freezes inside a transaction must not keep its locks from its successor.
+        let writer =
+            "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET SESSION wait_timeout = 10";
         let reader = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ";
         Self::open(Dialect::MySql, url, reader, (4, writer)).await
     }
@@ -85,13 +87,23 @@ impl Database {
     ) -> Result<Self, OpenError> {
         sqlx::any::install_default_drivers();
         let pool = |connections, setup: &'static str| {
-            AnyPoolOptions::new()
-                .max_connections(connections)
-                .acquire_timeout(READ_TIMEOUT)
-                .test_before_acquire(dialect == Dialect::MySql)
-                .after_connect(move |connection, _| {
-                    Box::pin(async move { connection.execute(setup).await.map(drop) })
-                })
+            let pool =
+                AnyPoolOptions::new().max_connections(connections).acquire_timeout(READ_TIMEOUT);
+            let pool = pool.after_connect(move |connection, _| {
+                Box::pin(async move { connection.execute(setup).await.map(drop) })
+            });
+            match dialect {
+                Dialect::Sqlite => pool.test_before_acquire(false),
+                // The pool's own check has no time-out, so a vanished server would keep the slot.
+                Dialect::MySql => pool.after_release(|connection, _| {
+                    Box::pin(async {
+                        tokio::time::timeout(READ_TIMEOUT, connection.ping())
+                            .await
+                            .map_err(|_| sqlx::Error::PoolTimedOut)?
+                            .map(|()| true)
+                    })
+                }),
+            }
         };
         let database = Self {
             dialect,
@@ -104,8 +116,31 @@ impl Database {
         Ok(database)
     }
 
+    /// The same database with read connections of its own, so that its readers and the others
+    /// cannot hold each other up.
+    pub fn lane(&self, connections: u32, health: Arc<Health>) -> Self {
+        let readers = self
+            .readers
+            .options()
+            .clone()
+            .max_connections(connections)
+            .connect_lazy_with((*self.readers.connect_options()).clone());
+        Self { readers, reads: Arc::new(Semaphore::new(READS_AT_ONCE)), health, ..self.clone() }
+    }
+
     pub fn health(&self) -> &Arc<Health> {
         &self.health
+    }
+
+    /// A `DELETE` of a bounded number of the rows of `table` that meet `condition`. The number is
+    /// its last placeholder, and `key` names the table's primary key.
+    fn delete_some(&self, table: &str, key: &str, condition: &str) -> String {
+        match self.dialect {
+            Dialect::Sqlite => format!(
+                "DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {condition} LIMIT ?)"
+            ),
+            Dialect::MySql => format!("DELETE FROM {table} WHERE {condition} LIMIT ?"),
+        }
     }
 
     /// Lets SQLite fold its write-ahead log into the main file.

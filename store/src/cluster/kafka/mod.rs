@@ -1,15 +1,15 @@
-//! The three topics, and the one producer that writes to them.
+//! The way to Kafka: one producer, and questions about offsets.
 
 mod describe;
 mod reader;
+mod topics;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ovation_protocol::v1::{Error, Signal};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use prost::Message;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer};
@@ -17,6 +17,7 @@ use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 pub use reader::{Batch, Entry, Read, Reader, StreamItem};
 pub(super) use reader::{needs_a_new_start, offset_and_time};
 use tokio::task::spawn_blocking;
+pub use topics::Topic;
 
 use super::Settings;
 use crate::{Health, OpenError};
@@ -25,34 +26,23 @@ use crate::{Health, OpenError};
 pub const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(1);
-/// The broker's own `default.replication.factor`.
-const DEFAULT_REPLICATION: i32 = -1;
-
-pub struct Topic {
-    pub name: String,
-    /// Taken from the topic's id, so a topic that is deleted and made again has another.
-    pub epoch: u64,
-    pub partitions: u32,
-}
-
-impl Topic {
-    /// The same as librdkafka's `consistent` partitioner.
-    pub fn partition_of(&self, key: &str) -> u32 {
-        crc32fast::hash(key.as_bytes()) % self.partitions
-    }
-}
 
 /// Tells of a lost connection at once, where a probe would take seconds to miss it.
-struct Watcher(Arc<Health>);
+#[derive(Clone)]
+struct Watcher {
+    health: Arc<Health>,
+    /// Why a broker last turned us away.
+    rejection: Arc<Mutex<Option<String>>>,
+}
 
 impl ClientContext for Watcher {
     fn error(&self, error: KafkaError, reason: &str) {
         match error.rdkafka_error_code() {
-            Some(
-                RDKafkaErrorCode::AllBrokersDown
-                | RDKafkaErrorCode::Authentication
-                | RDKafkaErrorCode::SSL,
-            ) => drop(self.0.failed(reason)),
+            Some(RDKafkaErrorCode::AllBrokersDown) => drop(self.health.failed(reason)),
+            Some(RDKafkaErrorCode::Authentication | RDKafkaErrorCode::SSL) => {
+                self.health.failed(reason);
+                *self.rejection.lock() = Some(reason.into());
+            }
             _ => tracing::debug!(%error, reason, "from librdkafka"),
         }
     }
@@ -82,34 +72,50 @@ impl Kafka {
             .set("enable.metrics.push", "false");
         config.extend(settings.kafka_options.iter().cloned());
         let health = Health::new("kafka");
+        let watcher = Watcher { health: health.clone(), rejection: Arc::default() };
         // The library's own message would repeat the value, which may be a password.
-        let admin =
-            config.create_with_context(Watcher(health.clone())).map_err(|error| match error {
-                KafkaError::ClientConfig(_, _, key, _) => OpenError::Setting(format!(
-                    "setting `kafka_options`: `{key}` or its value is not accepted"
-                )),
-                error => error.into(),
-            })?;
-        let [stream, ledger, signals] = ensure_topics(Arc::new(admin), settings).await?;
+        let producer = new_producer(&config, watcher.clone()).map_err(|error| match error {
+            KafkaError::ClientConfig(_, _, key, _) => OpenError::Setting(format!(
+                "setting `kafka_options`: `{key}` or its value is not accepted"
+            )),
+            error => error.into(),
+        })?;
+        let asking = producer.clone();
+        if spawn_blocking(move || asking.client().fetch_cluster_id(START_TIMEOUT / 2))
+            .await
+            .ok()
+            .flatten()
+            .is_none()
+        {
+            let cause =
+                watcher.rejection.lock().take().unwrap_or_else(|| "no broker answers".into());
+            return Err(OpenError::Setting(format!(
+                "cannot reach Kafka at {}: {cause}",
+                settings.brokers
+            )));
+        }
+        let [stream, ledger, signals] =
+            topics::ensure(Arc::new(config.create()?), settings).await?;
         config.set("group.id", format!("{}.aggregators", settings.namespace));
-        let kafka = Self {
-            producer: RwLock::new(new_producer(&config, &health)?),
+        Ok(Self {
+            producer: RwLock::new(producer),
             lookups: config.create()?,
             stream,
             ledger,
             signals,
             health,
             config,
-        };
-        // The first call of each kind costs up to a second, which no viewer should be the one to pay.
-        let warm_up = move || {
-            for topic in [&kafka.stream, &kafka.ledger, &kafka.signals] {
-                kafka.producer.read().client().fetch_metadata(Some(&topic.name), START_TIMEOUT)?;
-                let _ = kafka.ends(topic, 0);
-            }
-            Ok(kafka)
-        };
-        spawn_blocking(warm_up).await.expect("warming up does not panic")
+        })
+    }
+
+    /// Fetches the topics' metadata, and connects to their leaders. It blocks.
+    pub(super) fn warm_up(&self) {
+        let producer = self.producer.read().clone();
+        for topic in [&self.stream, &self.ledger] {
+            let _ = producer.client().fetch_metadata(Some(&topic.name), LOOKUP_TIMEOUT);
+            let _ = (0..topic.partitions)
+                .try_for_each(|partition| self.ends(topic, partition).map(drop));
+        }
     }
 
     /// The settings of a consumer that is told where to read, and commits nothing.
@@ -145,7 +151,10 @@ impl Kafka {
     fn replace_broken_producer(&self) {
         let mut producer = self.producer.write();
         if producer.client().fatal_error().is_some()
-            && let Ok(fresh) = new_producer(&self.config, &self.health)
+            && let Ok(fresh) = new_producer(
+                &self.config,
+                Watcher { health: self.health.clone(), rejection: Arc::default() },
+            )
         {
             let broken = std::mem::replace(&mut *producer, fresh);
             spawn_blocking(move || drop(broken));
@@ -167,6 +176,8 @@ impl Kafka {
     ///
     /// Ovation's offsets are Kafka's plus one, so "after n" is where Kafka calls n.
     pub fn ends(&self, topic: &Topic, partition: u32) -> KafkaResult<(u64, u64)> {
+        // Nothing else takes its error events, which would pile up in an outage.
+        while self.lookups.poll(Duration::ZERO).is_some() {}
         let (low, high) =
             self.lookups.fetch_watermarks(&topic.name, partition as i32, LOOKUP_TIMEOUT)?;
         Ok((low as u64, high as u64))
@@ -217,10 +228,7 @@ pub fn place(topic: &Topic, partition: u32, offset: u64) -> TopicPartitionList {
     list
 }
 
-fn new_producer(
-    config: &ClientConfig,
-    health: &Arc<Health>,
-) -> KafkaResult<FutureProducer<Watcher>> {
+fn new_producer(config: &ClientConfig, watcher: Watcher) -> KafkaResult<FutureProducer<Watcher>> {
     let mut config = config.clone();
     config
         .remove("group.id")
@@ -230,63 +238,6 @@ fn new_producer(
     config
         .set("message.timeout.ms", DELIVERY_TIMEOUT.as_millis().to_string())
         .set("queue.buffering.max.kbytes", "65536");
-    config.create_with_context(Watcher(health.clone()))
-}
-
-/// Nodes that start together may all try to create a topic. What counts is what is there afterwards.
-async fn ensure_topics(
-    admin: Arc<AdminClient<Watcher>>,
-    settings: &Settings,
-) -> Result<[Topic; 3], OpenError> {
-    let deadline = Instant::now() + START_TIMEOUT;
-    let mut topics = Vec::new();
-    for (suffix, partitions) in
-        [("stream", settings.partitions), ("ledger", settings.partitions), ("signals", 1)]
-    {
-        let name = format!("{}.{suffix}", settings.namespace);
-        // Readers agree on repeats by the broker's clock, not by the gateways'.
-        let mut wanted =
-            NewTopic::new(&name, partitions as i32, TopicReplication::Fixed(DEFAULT_REPLICATION))
-                .set("message.timestamp.type", "LogAppendTime");
-        if suffix == "signals" {
-            wanted = wanted.set("retention.ms", "600000").set("segment.ms", "600000");
-        }
-        let created = admin
-            .create_topics([&wanted], &AdminOptions::new().request_timeout(Some(START_TIMEOUT / 2)))
-            .await;
-        let created = created.map_err(|error| {
-            OpenError::Setting(format!("cannot reach Kafka at {}: {error}", settings.brokers))
-        })?;
-        let refusal = created[0]
-            .as_ref()
-            .err()
-            .map(|(_, code)| *code)
-            .filter(|code| *code != RDKafkaErrorCode::TopicAlreadyExists);
-        let topic = loop {
-            let (admin, asked) = (admin.clone(), name.clone());
-            match spawn_blocking(move || describe::topic(admin.inner(), &asked, START_TIMEOUT))
-                .await
-                .expect("describing does not panic")
-            {
-                Ok(topic) => break topic,
-                Err(_) if refusal.is_none() && Instant::now() < deadline => {
-                    tokio::time::sleep(Duration::from_millis(100)).await
-                }
-                Err(code) => {
-                    return Err(OpenError::Setting(format!(
-                        "cannot create the topic {name}: {}",
-                        refusal.unwrap_or(code)
-                    )));
-                }
-            }
-        };
-        if topic.partitions != partitions {
-            let found = topic.partitions;
-            return Err(OpenError::Setting(format!(
-                "the topic {name} has {found} partitions, but the setting `partitions` calls for {partitions}"
-            )));
-        }
-        topics.push(topic);
-    }
-    Ok(topics.try_into().unwrap_or_else(|_| unreachable!("there are three")))
+    // A topic that has vanished must not come back unnoticed, with offsets that start over.
+    config.set("allow.auto.create.topics", "false").create_with_context(watcher)
 }

@@ -18,6 +18,7 @@ use super::{Kafka, LOOKUP_TIMEOUT, Topic, place};
 use crate::{Record, Repeats};
 
 const QUEUED: usize = 1_024;
+const IDLE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(100);
 
 /// What a topic holds.
@@ -137,6 +138,7 @@ impl<T: Entry> Reader<T> {
     }
 
     /// Waits for a record, and takes more for up to `gather`, or until they weigh `most`.
+    /// While the log is quiet, an empty batch comes every second.
     pub async fn batch(
         &mut self,
         most: usize,
@@ -146,13 +148,9 @@ impl<T: Entry> Reader<T> {
         let (mut batch, mut weight, mut deadline) =
             (Batch { entries: Vec::new(), reached: BTreeMap::new() }, 0, None);
         while weight < most {
-            let read = match deadline {
-                None => self.next().await?,
-                Some(deadline) => match tokio::time::timeout_at(deadline, self.next()).await {
-                    Ok(read) => read?,
-                    Err(_) => break,
-                },
-            };
+            let until = deadline.unwrap_or_else(|| tokio::time::Instant::now() + IDLE);
+            let Ok(read) = tokio::time::timeout_at(until, self.next()).await else { break };
+            let read = read?;
             deadline.get_or_insert_with(|| tokio::time::Instant::now() + gather);
             weight += read.entry.as_ref().map_or(1, &weigh);
             batch.reached.insert(read.partition, read.offset);

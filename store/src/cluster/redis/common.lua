@@ -14,8 +14,8 @@ local function sealed(body)
 end
 
 -- Nothing if the snapshot is missing, malformed, or left from before Redis lost its place.
-local function read_snapshot(key)
-  local raw = redis.pcall('HGET', key, 's')
+local function read_snapshot(key, field)
+  local raw = redis.pcall('HGET', key, field or 's')
   if type(raw) ~= 'string' or #raw ~= SNAPSHOT_BYTES + 8 then return nil end
   if sealed(string.sub(raw, 1, SNAPSHOT_BYTES)) ~= raw then return nil end
   local made_in, version, whole, first, second, third = struct.unpack(SNAPSHOT, raw)
@@ -23,8 +23,10 @@ local function read_snapshot(key)
   return { raw = raw, version = version, whole = whole == 1, counts = { first, second, third } }
 end
 
--- Each use adds to a target's life, so a hot one stays for hours. `jitter` is from 1 to 1.25.
-local function keep(key, jitter)
+-- Each use adds to a target's life, so a hot one stays for hours. Up to a quarter more, by its
+-- key, spreads the expiries of targets that were loaded together.
+local function keep(key)
+  local jitter = 1 + tonumber(string.sub(redis.sha1hex(key), 1, 4), 16) / 65536 / 4
   local ttl = math.max(redis.call('PTTL', key) + TTL_PER_USE_MS, TTL_MS * jitter)
   redis.call('PEXPIRE', key, math.floor(math.min(ttl, MOST_TTL_MS * jitter)))
 end

@@ -1,7 +1,7 @@
 -- Each target's snapshot, or an empty string. One caller in the whole cluster gets to ask the fold
 -- for a missing one, and if that does not help, again after 1, 2, 4 and then every 8 seconds.
 -- KEYS[3]: the wanted targets. KEYS[4..]: each target's key and asking key.
--- ARGV[1]: the jitter. ARGV[2..]: each target's name.
+-- ARGV: each target's name. Each comes with its `old` snapshot, if that is all there is.
 
 local ASKING_MS, MOST_WANTED = 30000, 10000
 
@@ -16,10 +16,11 @@ local function ask_for(name, asking)
 end
 
 local snapshots = {}
-for index = 1, #ARGV - 1 do
+for index = 1, #ARGV do
   local key = KEYS[2 + 2 * index]
   local snapshot = read_snapshot(key)
-  if snapshot then keep(key, tonumber(ARGV[1])) else ask_for(ARGV[index + 1], KEYS[3 + 2 * index]) end
-  snapshots[index] = snapshot and snapshot.raw or ''
+  if snapshot then keep(key) else ask_for(ARGV[index], KEYS[3 + 2 * index]) end
+  local old = not snapshot and read_snapshot(key, 'old')
+  snapshots[index] = { snapshot and snapshot.raw or '', old and old.raw or '' }
 end
 return { generation and redis.call('EXISTS', KEYS[2]) or 0, snapshots }

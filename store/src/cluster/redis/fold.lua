@@ -2,19 +2,20 @@
 -- notices a rival, a resend, and a Redis that has lost its latest writes.
 --
 -- KEYS[3]: the wanted targets. ARGV[1..6]: the expected stamp, the new stamp, the generation, the
--- offset reached, whether the fold is current, and the jitter. Then the keys and values of steps.
+-- offset reached, whether the fold is current, and the offset at which the generation began. Then
+-- the keys and values of steps.
 -- Returns nothing if the stamp differs, and else each step's snapshot and some wanted targets.
 
 local CURRENT_MS, MOST_WANTED, SHARDS_SAMPLED = 3000, 200, 8
 
 if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return nil end
 -- The first write is the only one that lack of memory can refuse, so all or nothing is done.
-redis.call('HSET', KEYS[1], 'stamp', ARGV[2], 'generation', ARGV[3], 'applied', ARGV[4])
+redis.call('HSET', KEYS[1], 'stamp', ARGV[2], 'generation', ARGV[3], 'applied', ARGV[4], 'began', ARGV[6])
 generation = tonumber(ARGV[3])
 if ARGV[5] == 'yes' then redis.call('SET', KEYS[2], 1, 'PX', CURRENT_MS) end
 if ARGV[5] == 'no' then redis.call('DEL', KEYS[2]) end
 
-local jitter, key_at, value_at = tonumber(ARGV[6]), 3, 6
+local key_at, value_at = 3, 6
 local function next_key() key_at = key_at + 1 return KEYS[key_at] end
 local function next_value() value_at = value_at + 1 return ARGV[value_at] end
 local function next_number() return tonumber(next_value()) end
@@ -23,7 +24,7 @@ local function write_snapshot(key, snapshot)
   local whole = snapshot.whole and 1 or 0
   snapshot.raw = sealed(struct.pack(SNAPSHOT, generation, snapshot.version, whole, unpack(snapshot.counts)))
   redis.call('HSET', key, 's', snapshot.raw)
-  keep(key, jitter)
+  keep(key)
 end
 
 -- A bucket has no zero bytes at its end, so an empty one is the empty string.
@@ -104,8 +105,14 @@ function steps.changes(is_live)
   local snapshot = read_snapshot(key)
   if snapshot and offset > 0 and offset <= snapshot.version then return snapshot end
   if not (snapshot and snapshot.whole) then
-    -- Until the target is loaded, its marks are read from pending and its counts from SQL.
+    -- Until the target is loaded, its marks are read from pending and its counts from SQL. The
+    -- counts that a reader had loaded stay as `old`, for when SQL is away.
+    local old = snapshot and snapshot.raw or redis.pcall('HGET', key, 'old')
     redis.call('UNLINK', key)
+    if type(old) == 'string' then
+      redis.call('HSET', key, 'old', old)
+      keep(key)
+    end
     if is_live and marks ~= '' then note_pending(pending, offset, marks, 0) end
     return nil
   end
@@ -148,7 +155,7 @@ end
 
 function steps.keep()
   local key = next_key()
-  keep(key, jitter)
+  keep(key)
   return read_snapshot(key)
 end
 

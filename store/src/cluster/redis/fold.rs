@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ovation_protocol::v1::Error;
 use ovation_protocol::{Counts, Target};
 
-use super::{Cache, FOLD, Packed, Snapshot, jitter, target_named};
+use super::{Cache, FOLD, Packed, Snapshot, target_named};
 
 /// Where a partition's fold stands in Redis.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,8 @@ pub struct Standing {
     pub stamp: String,
     /// Targets of another generation count as missing, so a new one empties the partition at once.
     pub generation: u32,
+    /// The offset at which the generation began.
+    pub began: u64,
     /// Every target in Redis has all its records up to this offset.
     pub applied: u64,
 }
@@ -58,14 +60,20 @@ impl Cache {
     pub async fn standing(&self, partition: u32) -> Result<Option<Standing>, Error> {
         let read = redis::cmd("HMGET")
             .arg(&self.call(partition).keys[0])
-            .arg(&["stamp", "generation", "applied"])
+            .arg(&["stamp", "generation", "began", "applied"])
             .clone();
-        let (stamp, generation, applied): (Option<String>, Option<u32>, Option<u64>) =
-            self.command(partition, &read).await?;
+        let (stamp, generation, began, applied): (
+            Option<String>,
+            Option<u32>,
+            Option<u64>,
+            Option<u64>,
+        ) = self.command(partition, &read).await?;
+        let [began, applied] = [began, applied].map(Option::unwrap_or_default);
         Ok(stamp.map(|stamp| Standing {
             stamp,
             generation: generation.unwrap_or(0),
-            applied: applied.unwrap_or(0),
+            began,
+            applied,
         }))
     }
 
@@ -83,7 +91,7 @@ impl Cache {
             to.generation,
             to.applied,
             currency,
-            jitter(),
+            to.began,
         ));
         for step in steps {
             let changes = |packed: &Packed| {

@@ -4,11 +4,14 @@
 
 local member = ARGV[1]
 local place, field = struct.unpack('>H', member), string.sub(member, 4)
+-- Marks from before this generation are in SQL, where a later one may have replaced them.
+local began = tonumber(redis.call('HGET', KEYS[1], 'began')) or 0
 local states = {}
 for index = 3, #KEYS, 2 do
   local snapshot, pending = read_snapshot(KEYS[index]), redis.call('HGET', KEYS[index + 1], member)
   local state, offset = -1, 0
   if pending then offset, state = struct.unpack('>dB', pending) end
+  if offset <= began then state = -1 end
   if snapshot and snapshot.whole and offset <= snapshot.version then
     state = has_bit(redis.call('HGET', KEYS[index], field) or '', place) and 1 or 0
   end

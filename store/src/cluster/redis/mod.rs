@@ -88,11 +88,6 @@ fn target_named(name: &str) -> Option<Target> {
     Target::from_wire(kind.parse().ok()?, id)
 }
 
-/// Spreads the expiries of targets that were loaded together.
-fn jitter() -> f64 {
-    1.0 + fastrand::f64() / 4.0
-}
-
 impl Cache {
     /// Keys carry the ledger's `epoch`, since their offsets mean nothing in another.
     pub fn new(link: Link, namespace: &str, epoch: u64) -> Self {
@@ -145,7 +140,12 @@ impl Cache {
                 record.has_requests,
             ));
         }
-        self.run(&PENDING, &call).await
+        let noted = self.run(&PENDING, &call).await;
+        if noted.is_err() {
+            // A Redis that is out of memory still answers reads, and still deletes.
+            let _ = self.command::<()>(partition, redis::cmd("DEL").arg(&call.keys[1])).await;
+        }
+        noted
     }
 
     /// Whether the partition's fold is current, and the user's marks as far as Redis has them.
@@ -175,22 +175,23 @@ impl Cache {
     }
 
     /// Whether the partition's fold is current, and the counts that Redis has. It is asked to load
-    /// the others.
+    /// the others, for which it may offer old counts that are marked stale.
     pub async fn counts(
         &self,
         partition: u32,
         targets: &[Target],
     ) -> Result<(bool, Vec<Option<Counts>>), Error> {
         let mut call = self.call(partition);
-        call.key("wanted").value(jitter());
+        call.key("wanted");
         for target in targets {
             call.target("target", target).target("asking", target).value(name_of(target));
         }
-        let (is_current, snapshots): (bool, Vec<Vec<u8>>) = self.run(&COUNTS, &call).await?;
-        Ok((
-            is_current,
-            snapshots.iter().map(|bytes| Some(Snapshot::parse(bytes)?.counts)).collect(),
-        ))
+        let (is_current, snapshots): (bool, Vec<[Vec<u8>; 2]>) = self.run(&COUNTS, &call).await?;
+        let counts = |[now, old]: &[Vec<u8>; 2]| {
+            let old = || Some(Counts { stale: true, ..Snapshot::parse(old)?.counts });
+            Snapshot::parse(now).map(|snapshot| snapshot.counts).or_else(old)
+        };
+        Ok((is_current, snapshots.iter().map(counts).collect()))
     }
 
     /// The offset that the partition's fold has reached, and the target's snapshot. The target is
