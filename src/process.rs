@@ -7,12 +7,10 @@ use anyhow::Context;
 use axum::Router;
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusBuilder;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-/// The kernel caps this at `net.core.somaxconn`. The usual 128 would drop a crowd's connects.
-const BACKLOG: u32 = 65_535;
 /// Ovation reports its dependencies' outages itself, once each.
 const LOG_FILTER: &str = "info,sqlx=error,librdkafka=off,rdkafka=off";
 
@@ -46,10 +44,7 @@ pub async fn bind(address: &str) -> anyhow::Result<TcpListener> {
             .await?
             .next()
             .ok_or(std::io::ErrorKind::AddrNotAvailable)?;
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
+        ovation_gateway::bind(address)
     };
     bound.await.with_context(|| format!("cannot listen on {address}"))
 }

@@ -53,7 +53,7 @@ pub fn print(request: TokenRequest) -> anyhow::Result<()> {
         "no secret to sign with: run `ovation serve` once, or give --data-dir or `jwt_secret`",
     )?;
     let claims = Claims {
-        sub: request.user,
+        sub: request.user.into(),
         exp: Some((unix_ms() / 1000 + u64::from(request.ttl)).into()),
         name: request.name,
         role: request.role.map(Into::into),

@@ -96,7 +96,7 @@ pub struct Limits {
     /// Taps a second from one user's sockets
     #[arg(long, value_name = "N", default_value_t = 100)]
     pub user_tap_rate: u32,
-    /// Marks a second from one user's sockets
+    /// Marks a second from one user's sockets, and apart from those as many reads of marks
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub user_mark_rate: u32,
     /// Frames a second on one socket, where each KiB counts as another frame
@@ -196,5 +196,8 @@ pub(crate) fn required<'a>(
     secret: &'a Option<Secret>,
 ) -> Result<&'a str, SettingError> {
     let secret = secret.as_ref().map(Secret::expose).filter(|secret| !secret.trim().is_empty());
+    if secret.is_some_and(|secret| secret.len() < 32) {
+        tracing::warn!(setting, "a secret of fewer than 32 bytes can be guessed");
+    }
     secret.ok_or_else(|| SettingError::new(setting, "it must be set, and not empty"))
 }

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::ready;
 use ovation_protocol::limits::EVENT_BYTES;
 use ovation_protocol::v1::{Danmu, Error, ErrorCode, Event, Item, Sent, item};
-use ovation_protocol::{Id, RequestKey, Target, unix_ms};
+use ovation_protocol::{Id, RequestKey, Target, unix_ms, unix_us};
 use ovation_store::Receipt;
 use smallvec::SmallVec;
 
@@ -25,6 +25,15 @@ pub enum Sender {
     Backend,
 }
 
+struct Limit {
+    charge: Charge,
+    /// How it refuses. With `Unspecified` it only keeps count, and refuses nobody.
+    code: ErrorCode,
+    message: &'static str,
+}
+
+type Limits = SmallVec<[Limit; 4]>;
+
 impl Node {
     /// Refuses the danmu at once, or returns its receipt.
     pub fn send_danmu(
@@ -41,6 +50,11 @@ impl Node {
         if let Some(sent) = request.and_then(|request| self.store.bus.recall(room, request)) {
             return Ok(ready(Ok(sent)).boxed());
         }
+        if let Some(first) =
+            request.and_then(|request| self.review.as_ref()?.underway.lock().get(&request).cloned())
+        {
+            return Ok(first.boxed());
+        }
         self.touch(&Target::room(room.clone()));
         let slow_mode = self.rules.read().check_speech(
             room,
@@ -49,22 +63,47 @@ impl Node {
             now_us / 1000,
         )?;
         self.words.check(&danmu)?;
-        match sender {
-            Sender::Moderator => {}
-            Sender::Backend => self.pay_for_danmu(room, &danmu.user, None, slow_mode, now_us)?,
-            Sender::Viewer(account) => {
-                self.pay_for_danmu(room, &danmu.user, Some(account), slow_mode, now_us)?
-            }
-        }
-        if self.review.is_none() || !matches!(sender, Sender::Viewer(_)) {
+        let limits = self.limits_of(room, &danmu.user, sender, slow_mode, now_us);
+        let Some(review) = self.review.as_ref().filter(|_| matches!(sender, Sender::Viewer(_)))
+        else {
+            self.pay(&limits, |_| true, now_us)?;
             return Ok(self.publish_danmu(room, danmu, request));
-        }
-        let (node, room) = (self.clone(), room.clone());
-        let reviewed = async move {
-            node.review.as_ref().expect("checked above").ask(&room, &danmu).await?;
-            node.publish_danmu(&room, danmu, request).await
         };
-        Ok(reviewed.boxed())
+        // A danmu that is not sent must not start the user's slow-mode wait.
+        self.pay(&limits, |limit| limit.code != ErrorCode::SlowMode, now_us)?;
+        let slow_mode =
+            limits.into_iter().filter(|limit| limit.code == ErrorCode::SlowMode).collect();
+        let mut underway = review.underway.lock();
+        let reviewed =
+            tokio::spawn(self.clone().review_and_publish(room.clone(), danmu, request, slow_mode));
+        let receipt = reviewed
+            .map(|outcome| outcome.unwrap_or_else(|_| Err(Self::draining())))
+            .boxed()
+            .shared();
+        underway.extend(request.map(|request| (request, receipt.clone())));
+        Ok(receipt.boxed())
+    }
+
+    async fn review_and_publish(
+        self: Arc<Self>,
+        room: Id,
+        danmu: Danmu,
+        request: Option<RequestKey>,
+        unpaid: Limits,
+    ) -> Result<Sent, Error> {
+        let review = self.review.as_ref().expect("only reviewed danmu come here");
+        let outcome = async {
+            review.ask(&room, &danmu).await?;
+            // A moderator may have acted meanwhile.
+            self.rules.read().check_speech(&room, &danmu.user, false, unix_ms())?;
+            self.pay(&unpaid, |_| true, unix_us())?;
+            self.publish_danmu(&room, danmu, request).await
+        };
+        let outcome = outcome.await;
+        if let Some(request) = request {
+            review.underway.lock().remove(&request);
+        }
+        outcome
     }
 
     fn publish_danmu(&self, room: &Id, danmu: Danmu, request: Option<RequestKey>) -> Receipt<Sent> {
@@ -105,56 +144,70 @@ impl Node {
         )
     }
 
-    /// Pays every limit that the danmu falls under, or none of them.
-    fn pay_for_danmu(
+    fn limits_of(
         &self,
         room: &str,
         user: &str,
-        account: Option<Account>,
+        sender: Sender,
         slow_mode: Duration,
         now_us: u64,
-    ) -> Result<(), Error> {
-        let one = |account, rate| Charge { account, rate, units: 1 };
-        let mut limits = SmallVec::<[_; 3]>::new();
-        if let Some((account, rate)) = account.zip(self.rates.danmu) {
-            limits.push((
-                one(account.sub(Purpose::Danmu as u64), rate),
+    ) -> Limits {
+        let mut limits = Limits::new();
+        let mut add = |account, rate, code, message| {
+            limits.push(Limit { charge: Charge { account, rate, units: 1 }, code, message })
+        };
+        match (sender, self.rates.danmu) {
+            (Sender::Moderator, _) => return Limits::new(),
+            (Sender::Viewer(account), Some(rate)) => add(
+                account.sub(Purpose::Danmu as u64),
+                rate,
                 ErrorCode::RateLimited,
                 "this user sends too many danmu",
-            ));
+            ),
+            (Sender::Viewer(_) | Sender::Backend, _) => {}
         }
-        let speaker = Account::named(&["speaker", room, user]);
+        let speaker = || Account::named(&["speaker", room, user]);
         if !slow_mode.is_zero() {
             // One account for each interval, so that shortening it takes effect at once.
-            limits.push((
-                one(speaker.sub(slow_mode.as_secs()), Rate::once_in(slow_mode)),
+            add(
+                speaker().sub(slow_mode.as_secs()),
+                Rate::once_in(slow_mode),
                 ErrorCode::SlowMode,
                 "the room is in slow mode",
-            ));
+            );
         }
-        let recently = one(speaker, Rate::once_in(LOUD_FOR));
-        let mut accounts = self.inbox.accounts.lock();
-        let is_loud = !accounts.wait(recently, now_us).is_zero();
         if let Some(budget) = self.rates.room {
-            let budget = if is_loud { budget.with_half_the_burst() } else { budget };
-            limits.push((
-                one(Account::named(&["room", room]), budget),
-                ErrorCode::RoomBusy,
-                "the room has used its budget of danmu",
-            ));
-        }
-        for (charge, code, message) in &limits {
-            let wait = accounts.wait(*charge, now_us);
-            if !wait.is_zero() {
-                return Err(Error::new(*code, *message).retry_after(wait));
+            let (whole_room, busy) =
+                (Account::named(&["room", room]), "the room has used its budget of danmu");
+            let recently = Charge { account: speaker(), rate: Rate::once_in(LOUD_FOR), units: 1 };
+            if self.inbox.accounts.lock().wait(recently, now_us).is_zero() {
+                add(whole_room, budget, ErrorCode::RoomBusy, busy);
+                add(recently.account, recently.rate, ErrorCode::Unspecified, busy);
+            } else {
+                add(whole_room, budget.with_half_the_burst(), ErrorCode::RoomBusy, busy);
             }
         }
-        let now_loud = (self.rates.room.is_some() && !is_loud).then_some(recently);
+        limits
+    }
+
+    /// Refuses unless all of `limits` can be paid, and then pays those that are `due`.
+    fn pay(
+        &self,
+        limits: &Limits,
+        is_due: impl Fn(&Limit) -> bool,
+        now_us: u64,
+    ) -> Result<(), Error> {
+        let mut accounts = self.inbox.accounts.lock();
+        for limit in limits.iter().filter(|limit| limit.code != ErrorCode::Unspecified) {
+            let wait = accounts.wait(limit.charge, now_us);
+            if !wait.is_zero() {
+                return Err(Error::new(limit.code, limit.message).retry_after(wait));
+            }
+        }
         limits
             .iter()
-            .map(|limit| limit.0)
-            .chain(now_loud)
-            .for_each(|charge| accounts.pay(charge, now_us));
+            .filter(|limit| is_due(limit))
+            .for_each(|limit| accounts.pay(limit.charge, now_us));
         Ok(())
     }
 }

@@ -25,4 +25,5 @@ pub use api::openapi;
 pub use auth::Claims;
 pub use config::Config;
 pub use inbox::Inbox;
+pub use listener::bind;
 pub use server::{Gateway, StartError};

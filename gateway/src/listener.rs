@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io::ErrorKind;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use ovation_store::Background;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
@@ -27,12 +28,21 @@ use crate::config::{Access, SettingError};
 use crate::node::Node;
 use crate::socket::{self, IntoTransport};
 
+/// The kernel caps this at `net.core.somaxconn`. The usual 128 would drop a crowd's connects.
+const BACKLOG: i32 = 65_535;
 const TLS_HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 /// Also how long a kept-alive connection may idle.
 const HEADERS_WITHIN: Duration = Duration::from_secs(30);
 const HEADER_BYTES: usize = 64 * 1024;
 /// The listener stays readable while descriptors are short, so retrying at once would spin.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
+
+/// Linux doubles this. It bounds the kernel's memory for a client that stops reading, and still
+/// carries 1 MB a second over a 200 ms round trip.
+const SEND_BUFFER_BYTES: usize = 128 * 1024;
+/// The kernel ends a connection that takes nothing for this long, such as an unread HTTP answer.
+#[cfg(target_os = "linux")]
+const UNREAD_FOR: Duration = Duration::from_secs(60);
 
 pub struct Front {
     node: Arc<Node>,
@@ -70,9 +80,6 @@ impl Front {
         let Some(_place) = self.node.admission.place_in_line(peer) else {
             return metrics::counter!("ovation_connections_refused_total").increment(1);
         };
-        if stream.set_nodelay(true).is_err() {
-            return;
-        }
         let Some(tls) = &self.tls else { return self.serve(stream, peer, stop).await };
         // Boxed, or every plain connection's task would be as large as a TLS one.
         Box::pin(async {
@@ -113,6 +120,20 @@ impl Front {
             let _ = connection.await;
         }
     }
+}
+
+/// Opens a gateway's port. Connections inherit its options, which saves each join the calls.
+pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(Some(UNREAD_FOR))?;
+    socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
+    socket.set_tcp_nodelay(true)?;
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    TcpListener::from_std(socket.into())
 }
 
 pub fn tls_acceptor(access: &Access) -> Result<Option<TlsAcceptor>, SettingError> {

@@ -2,7 +2,7 @@
 
 use ovation_protocol::v1::{Error, MarkChange, MarkKind, MarkPage, Marks};
 use ovation_protocol::{Counts, Id, RequestKey, Target, limits};
-use ovation_store::sql::ListOf;
+use ovation_store::sql::{Database, ListOf};
 use ovation_store::{Change, Receipt};
 
 use crate::node::Node;
@@ -60,15 +60,15 @@ impl Node {
         targets.iter().for_each(|target| self.touch(target));
         self.store.ledger.counts(targets).await.into_iter().collect()
     }
+}
 
-    pub async fn list_marks(
-        &self,
-        kind: MarkKind,
-        of: &ListOf,
-        after: &str,
-        limit: u32,
-    ) -> Result<MarkPage, Error> {
-        kind.target_kind()?;
-        self.store.database.list_marks(kind, of, after, limits::page_size(limit)?).await
-    }
+pub async fn list(
+    database: &Database,
+    kind: MarkKind,
+    of: &ListOf,
+    after: &str,
+    limit: u32,
+) -> Result<MarkPage, Error> {
+    kind.target_kind()?;
+    database.list_marks(kind, of, after, limits::page_size(limit)?).await
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use ovation_protocol::limits::{BATCH, DEFAULT_PAGE};
 use ovation_protocol::v1::{Error, ErrorCode, RoomState, TargetKind};
 use ovation_protocol::{Id, Target};
+use ovation_store::sql::Database;
 use ovation_store::{Health, Store};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::mpsc;
@@ -33,6 +35,7 @@ pub enum Purpose {
     Danmu = 1,
     Taps,
     Marks,
+    Reads,
 }
 
 pub struct Rates {
@@ -40,6 +43,7 @@ pub struct Rates {
     pub danmu: Option<Rate>,
     pub taps: Option<Rate>,
     pub marks: Option<Rate>,
+    pub reads: Option<Rate>,
     pub frames: Option<Rate>,
 }
 
@@ -50,6 +54,7 @@ impl Rates {
             danmu: Rate::per_second(limits.user_danmu_rate, BURST),
             taps: Rate::per_second(limits.user_tap_rate, BURST),
             marks: Rate::per_second(limits.user_mark_rate, BURST),
+            reads: Rate::per_second(limits.user_mark_rate, BURST),
             frames: Rate::per_second(limits.socket_frame_rate, BURST),
         }
     }
@@ -59,6 +64,10 @@ pub struct Node {
     pub name: String,
     pub inbox: Arc<Inbox>,
     pub store: Store,
+    /// Moderation must get through however busy SQL's other readers are.
+    pub rules_database: Database,
+    /// Viewers must not be able to crowd out the backend.
+    pub viewers_database: Database,
     pub workers: Workers,
     pub admission: Arc<Admission>,
     pub auth: Authenticator,
@@ -127,7 +136,7 @@ impl Node {
     }
 
     pub fn room_state(&self, room: &str) -> RoomState {
-        RoomState { congested: !self.store.bus.is_delivering(), ..self.rules.read().state(room) }
+        RoomState { congested: self.store.bus.is_congested(room), ..self.rules.read().state(room) }
     }
 
     /// Where a viewer of the room starts, or nothing while it should wait for the bus.
@@ -137,7 +146,7 @@ impl Node {
         start: &Start,
         waited: Duration,
     ) -> Result<Option<Opening>, Error> {
-        let is_delivering = self.store.bus.is_delivering();
+        let is_delivering = !self.store.bus.is_congested(&channel.target().id);
         if !channel.has_reached(start) {
             match start.resume {
                 // What it missed is neither here nor lost, so either answer would be untrue.
@@ -153,6 +162,21 @@ impl Node {
             }
         }
         Ok(Some(channel.open(start)))
+    }
+
+    /// Like [`Node::open`], for a caller that can wait.
+    pub async fn open_when_ready(
+        &self,
+        channel: &Channel,
+        start: &Start,
+    ) -> Result<Opening, Error> {
+        let asked_at = Instant::now();
+        loop {
+            match self.open(channel, start, asked_at.elapsed())? {
+                Some(opening) => return Ok(opening),
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
+        }
     }
 
     pub fn check_entry(&self, identity: &Identity, room: &Id, now_ms: u64) -> Result<(), Error> {
@@ -173,6 +197,12 @@ impl Node {
 
     pub fn limit_marks(&self, user: Account, now_us: u64) -> Result<(), Error> {
         self.limit(user.sub(Purpose::Marks as u64), self.rates.marks, 1, "marks", now_us)
+    }
+
+    /// A read counts once, and once more for each default page of `entries`.
+    pub fn limit_reads(&self, user: Account, entries: usize, now_us: u64) -> Result<(), Error> {
+        let units = 1 + entries.min(BATCH) / DEFAULT_PAGE;
+        self.limit(user.sub(Purpose::Reads as u64), self.rates.reads, units as u64, "reads", now_us)
     }
 
     fn limit(

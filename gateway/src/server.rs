@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use futures_util::future::try_join_all;
-use ovation_store::{Background, Store};
+use ovation_store::{Background, Health, Store};
 use parking_lot::{Mutex, RwLock};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -98,6 +98,8 @@ impl Gateway {
             ),
             rates: Rates::new(&config.limits),
             ping_interval: config.node.ping_interval,
+            rules_database: store.database.lane(1, store.database.health().clone()),
+            viewers_database: store.database.lane(2, Health::new("sql_for_viewers")),
             rules: RwLock::default(),
             tally: Mutex::default(),
             heat: Mutex::default(),

@@ -7,6 +7,9 @@ use tungstenite::protocol::frame::coding::{Data, OpCode};
 use crate::v1::{ClientFrame, ServerFrame};
 use crate::websocket;
 
+/// The parser quotes its input, and a reply must not grow with that.
+const CAUSE_CHARS: usize = 300;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
     Proto,
@@ -64,7 +67,7 @@ impl Encoding {
                 .map_err(|error| Undecodable { id: None, cause: error.to_string() }),
             Self::Json => serde_json::from_slice(payload).map_err(|error| Undecodable {
                 id: serde_json::from_slice::<OnlyId>(payload).ok().map(|frame| frame.id),
-                cause: error.to_string(),
+                cause: error.to_string().chars().take(CAUSE_CHARS).collect(),
             }),
         }
     }

@@ -64,11 +64,24 @@ pub fn page_size(limit: u32) -> Result<usize, Error> {
     }
 }
 
+fn is_visible(character: char) -> bool {
+    let is_filler = matches!(
+        character,
+        '\u{AD}' | '\u{115F}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{FFA0}'
+    );
+    let is_format = matches!(character, '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{206F}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}');
+    !(character.is_whitespace() || character.is_control() || is_filler || is_format)
+}
+
 impl Danmu {
     /// Refuses a danmu that is blank, too long, or has an impossible colour or mode.
     pub fn check(&self) -> Result<(), Error> {
-        if self.text.trim().is_empty() {
+        if !self.text.chars().any(is_visible) {
             return Err(Error::invalid("text is empty"));
+        }
+        // It shows the letters in reverse, so a word could pass the filter spelled backwards.
+        if self.text.contains('\u{202E}') || self.name.contains('\u{202E}') {
+            return Err(Error::invalid("the right-to-left override U+202E is not allowed"));
         }
         check_length("text", &self.text, DANMU_CHARS)?;
         check_length("name", &self.name, NAME_CHARS)?;
@@ -99,7 +112,8 @@ mod tests {
 
     #[test]
     fn blank_text_and_impossible_styles_are_refused() {
-        assert!(saying(" \u{3000}\n").check().is_err());
+        assert!(saying(" \u{3000}\n\0\u{200B}\u{3164}").check().is_err());
+        assert!(saying("\u{202E}knuj").check().is_err());
         assert!(Danmu { color: Some(1 << 24), ..saying("hi") }.check().is_err());
         assert!(Danmu { mode: 3, ..saying("hi") }.check().is_err());
     }

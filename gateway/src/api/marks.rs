@@ -105,7 +105,7 @@ macro_rules! list_operation {
         /// List these marks, newest first
         #[utoipa::path(get, path = $path, tag = "marks", params(($owner = String, Path), Paging), responses((status = OK, body = IdPage)))]
         async fn $name(State(node): Shared, Path(owner): Path<String>, Query(paging): Query<Paging>) -> Answer<IdPage> {
-            let page = node.list_marks(MarkKind::$kind, &ListOf::$of(Id::parse($owner, &owner)?), &paging.after, paging.limit).await?;
+            let page = crate::marks::list(&node.store.database, MarkKind::$kind, &ListOf::$of(Id::parse($owner, &owner)?), &paging.after, paging.limit).await?;
             Ok(Json(IdPage { ids: page.ids, next: Some(page.next).filter(|next| !next.is_empty()) }))
         }
     };

@@ -1,7 +1,5 @@
 //! Sending to a room, and reading it.
 
-use std::time::{Duration, Instant};
-
 use axum::Json;
 use axum::extract::State;
 use ovation_protocol::limits::{self, HISTORY, TAPS_PER_REQUEST};
@@ -196,14 +194,8 @@ async fn get_items(
         since.epoch.zip(since.offset).map(|(epoch, offset)| v1::Position { epoch, offset }),
         since.history,
     )?;
-    let (channel, asked_at) =
-        (node.channel(&Target::room(Id::parse("room", &room)?)), Instant::now());
-    let opening = loop {
-        match node.open(&channel, &start, asked_at.elapsed())? {
-            Some(opening) => break opening,
-            None => tokio::time::sleep(Duration::from_millis(5)).await,
-        }
-    };
+    let channel = node.channel(&Target::room(Id::parse("room", &room)?));
+    let opening = node.open_when_ready(&channel, &start).await?;
     let (items, gap) = channel.items(opening.cursor, HISTORY);
     let caught_up =
         if items.len() < HISTORY as usize { opening.live_after } else { opening.position.offset };

@@ -11,10 +11,10 @@ use crate::limits::Account;
 const LEAST_GUEST_KEY_BYTES: usize = 16;
 
 /// What a token says.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 pub struct Claims {
-    /// The user's id.
-    pub sub: String,
+    /// The user's id: a string, or an integer, which stands for its digits.
+    pub sub: serde_json::Value,
     /// Unix seconds. RFC 7519 allows a fraction.
     pub exp: Option<serde_json::Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +54,11 @@ pub struct Identity {
 
 impl Identity {
     pub(super) fn from_claims(claims: Claims) -> Result<Self, Error> {
-        let user = Id::parse("sub", &claims.sub)?;
+        let user = match &claims.sub {
+            serde_json::Value::String(user) => Id::parse("sub", user)?,
+            number if number.is_u64() => Id::parse("sub", &number.to_string())?,
+            _ => return Err(Error::invalid("sub must be a string or an integer")),
+        };
         let expires = claims
             .exp
             .and_then(|exp| exp.as_f64())

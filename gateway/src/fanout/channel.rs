@@ -19,8 +19,8 @@ use super::{Cursor, Frame, Opening, Start};
 
 /// The most items, in bytes, in one batch. It bounds what a stalled viewer keeps alive.
 const BATCH_BYTES: usize = 128 * 1024;
-/// What an empty channel costs, with its place in the hub.
-const CHANNEL_BYTES: usize = 512;
+/// What an empty room costs, with its place in the hub. Posts last only while they are watched.
+const EMPTY_ROOM_BYTES: usize = 512;
 
 /// Told once that a channel has changed, and not again until it has looked.
 pub trait Listener: Send + Sync {
@@ -37,7 +37,7 @@ pub struct Channel {
     target: Target,
     /// A post has no stream.
     stream: Option<Arc<Stream>>,
-    /// The bytes held by all the node's channels.
+    /// The bytes held by all the node's rooms.
     node_bytes: Arc<AtomicUsize>,
     shared: Mutex<Shared>,
 }
@@ -58,7 +58,7 @@ impl Channel {
         stream: Option<Arc<Stream>>,
         node_bytes: Arc<AtomicUsize>,
     ) -> Self {
-        node_bytes.fetch_add(CHANNEL_BYTES, Relaxed);
+        node_bytes.fetch_add(if stream.is_some() { EMPTY_ROOM_BYTES } else { 0 }, Relaxed);
         let shared = Shared {
             ring: Ring::new(stream.as_ref().map_or(0, |stream| stream.forgotten())),
             counts: None,
@@ -149,7 +149,7 @@ impl Channel {
         }
     }
 
-    /// All that a viewer at `from` lacks.
+    /// What a viewer at `from` lacks, or as much as fits a batch.
     pub fn frame(&self, from: Cursor, encoding: Encoding) -> Frame {
         // Read before the lock: every item of this room up to here is then in the ring.
         let through = self.stream().map_or(0, Stream::through);
@@ -166,6 +166,14 @@ impl Channel {
         let items =
             pieces.filter(|piece| !piece.is_empty()).take(most as usize).map(Item::from_piece);
         (items.collect(), cursor.gap || cursor.place < ring.oldest())
+    }
+
+    /// Whether it is certain that the room never had a danmu at `position`.
+    pub fn lacks_danmu_at(&self, position: Position) -> bool {
+        let in_view = self.stream().is_some_and(|stream| {
+            stream.epoch() == position.epoch && stream.start() < position.offset
+        });
+        in_view && self.shared.lock().ring.lacks_danmu_at(position.offset)
     }
 
     pub(super) fn push(&self, item: &Item, most_bytes: usize) {
@@ -266,7 +274,10 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        self.node_bytes.fetch_sub(CHANNEL_BYTES + self.shared.get_mut().ring.bytes(), Relaxed);
+        if self.stream.is_some() {
+            self.node_bytes
+                .fetch_sub(EMPTY_ROOM_BYTES + self.shared.get_mut().ring.bytes(), Relaxed);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use ovation_protocol::Encoding;
-use ovation_protocol::v1::Item;
+use ovation_protocol::v1::{Item, item};
 
 /// What the allocator and the queue spend on an entry besides its pieces.
 const ENTRY_OVERHEAD: usize = size_of::<Entry>() + 16;
@@ -78,6 +78,17 @@ impl Ring {
             self.bytes -= entry.proto.len() + entry.json.len();
             (entry.proto, entry.json) = Default::default();
         }
+    }
+
+    /// Whether `offset` is within what the ring has seen, and is no danmu, deleted or not.
+    pub fn lacks_danmu_at(&self, offset: u64) -> bool {
+        let is_danmu = |entry: &Entry| {
+            entry.proto.is_empty()
+                || matches!(Item::from_piece(&entry.proto).body, Some(item::Body::Danmu(_)))
+        };
+        let found = self.entries.get(self.entries.partition_point(|entry| entry.offset < offset));
+        offset > self.lost_through
+            && !found.is_some_and(|entry| entry.offset == offset && is_danmu(entry))
     }
 
     /// Drops the oldest entries until the rest fit `most_bytes` and are no older than `since_ms`.

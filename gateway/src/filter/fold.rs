@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use unicode_security::skeleton;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,13 +60,18 @@ fn fold(character: char) -> Folded {
         folded.push(Glyph { key, class: Class::Letter, accents: 0 });
         return folded;
     }
+    // Signs such as ™ decompose into letters, which would lengthen the word before them.
+    if matches!(character, '™' | '℠' | '℃' | '℉' | '№') {
+        folded.push(Glyph { key: character, class: Class::Symbol, accents: 0 });
+        return folded;
+    }
     // Taken apart, a Korean syllable would match the beginning of a longer one.
     let parts: SmallVec<[char; 4]> = if is_unspaced(character) {
         character.nfkc().collect()
     } else {
         character.nfkd().collect()
     };
-    for part in parts.into_iter().flat_map(char::to_lowercase) {
+    for part in parts.into_iter().flat_map(without_case) {
         match (accent(part), folded.last_mut()) {
             (Some(accent), Some(base)) => base.accents = base.accents.wrapping_add(accent),
             (Some(_), None) => {}
@@ -73,6 +79,19 @@ fn fold(character: char) -> Folded {
         }
     }
     folded
+}
+
+/// By way of the capital, so that `ß` is `ss` and a final sigma is a sigma. An accent that turns
+/// into a letter that way stays an accent.
+fn without_case(character: char) -> SmallVec<[char; 3]> {
+    match accent(character) {
+        Some(_) => [character].into_iter().collect(),
+        None => character
+            .to_lowercase()
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .collect(),
+    }
 }
 
 fn glyph(character: char) -> Option<Glyph> {
@@ -85,7 +104,11 @@ fn glyph(character: char) -> Option<Glyph> {
             return None;
         }
         '0'..='9' => (character, Class::Digit),
-        _ if !character.is_alphanumeric() => (character, Class::Symbol),
+        // Two bare strokes, which are typed only as fillers.
+        '丶' | '丨' => (character, Class::Symbol),
+        _ if !character.is_alphanumeric() && !is_combining_mark(character) => {
+            (character, Class::Symbol)
+        }
         _ if is_unspaced(character) => (simplified(character), Class::Unspaced),
         _ => (latin_twin(character).unwrap_or(character), Class::Letter),
     };
@@ -97,6 +120,8 @@ fn is_unspaced(character: char) -> bool {
 }
 
 fn simplified(character: char) -> char {
+    // The library keeps 著, since it is also a simplified character in other words.
+    let character = if character == '著' { '着' } else { character };
     fast2s::convert(character.encode_utf8(&mut [0; 4])).chars().next().unwrap_or(character)
 }
 

@@ -5,12 +5,15 @@ use std::ops::{ControlFlow, Range};
 use super::fold::Class;
 use super::reading::{Gap, Unit};
 
-/// Letters that ordinary words double, inside and at the end: `good` is no stretched `god`.
-const DOUBLED_INSIDE: &str = "bcdefglmnoprstz";
-const DOUBLED_AT_END: &str = "eflostz";
-const SHORT_WORDS: [&str; 30] = [
-    "a", "i", "am", "an", "as", "at", "be", "by", "do", "go", "he", "hi", "if", "in", "is", "it",
-    "me", "my", "no", "of", "oh", "ok", "on", "or", "so", "to", "up", "us", "we", "ya",
+/// Consonants that ordinary words double: `rapping` is no stretched `raping`.
+const DOUBLED: &str = "bdfglmnprstz";
+/// What follows an apostrophe in ordinary words.
+const CONTRACTIONS: [&str; 7] = ["d", "ll", "m", "re", "s", "t", "ve"];
+/// An entry this short is often part of other words.
+const SHORT_ENTRY: usize = 3;
+const SHORT_WORDS: [&str; 29] = [
+    "a", "am", "an", "as", "at", "be", "by", "do", "go", "he", "hi", "if", "in", "is", "it", "me",
+    "my", "no", "of", "oh", "ok", "on", "or", "so", "to", "up", "us", "we", "ya",
 ];
 /// A number this long is the same number however it is grouped, like a phone number.
 const LONG_NUMBER: usize = 5;
@@ -73,7 +76,6 @@ fn repeats_fit(entry: &[Unit], written: &[Unit]) -> bool {
     let same = |one: &Unit, next: &Unit| one.key == next.key;
     let (mut stretched, mut ordinary, mut left) = (0, 0, written.len());
     for (wanted, run) in entry.chunk_by(same).zip(written.chunk_by(same)) {
-        let is_first = left == written.len();
         left -= run.len();
         let lacks_accent = wanted
             .iter()
@@ -86,14 +88,22 @@ fn repeats_fit(entry: &[Unit], written: &[Unit]) -> bool {
             return false;
         }
         if run.len() > wanted.len() {
-            let commonly_doubled = if left == 0 { DOUBLED_AT_END } else { DOUBLED_INSIDE };
+            let is_vowel =
+                |index: usize| written.get(index).is_some_and(|unit| "aeiouy".contains(unit.key));
+            let is_ordinary = match (run[0].key, (written.len() - left).checked_sub(run.len() + 1))
+            {
+                (_, None) => false,
+                ('e' | 'o', _) => true,
+                (key, _) if left == 0 => {
+                    "ls".contains(key)
+                        || (DOUBLED.contains(key) && key != 'm' && entry.len() <= SHORT_ENTRY)
+                }
+                (key, Some(before)) => {
+                    DOUBLED.contains(key) && is_vowel(before) && is_vowel(written.len() - left)
+                }
+            };
             stretched += 1;
-            ordinary += usize::from(
-                run.len() == 2
-                    && !is_first
-                    && run[1].gap == Gap::None
-                    && commonly_doubled.contains(run[0].key),
-            );
+            ordinary += usize::from(is_ordinary && run.len() == 2 && run[1].gap == Gap::None);
         }
     }
     (stretched, ordinary) != (1, 1)
@@ -103,28 +113,32 @@ fn repeats_fit(entry: &[Unit], written: &[Unit]) -> bool {
 fn is_parted_innocently(entry: &[Unit], text: &[Unit], span: Range<usize>) -> bool {
     let written = &text[span.clone()];
     let gaps = |units: &[Unit]| units[1..].iter().filter(|unit| unit.gap != Gap::None).count();
-    if gaps(written) <= gaps(entry) {
-        return false;
-    }
-    let widest = written[1..].iter().map(|unit| unit.gap).max().unwrap_or(Gap::None);
+    let widest = |units: &[Unit]| units[1..].iter().map(|unit| unit.gap).max().unwrap_or(Gap::None);
+    let (extra_gaps, widest, widest_in_entry) =
+        (gaps(written).saturating_sub(gaps(entry)), widest(written), widest(entry));
+    let mut pieces = written.chunk_by(|_, next| next.gap == Gap::None);
     match written[0].class {
+        // A sentence ends between two words of a phrase.
+        Class::Letter if extra_gaps == 0 => {
+            widest == Gap::Clause && widest_in_entry < widest && pieces.all(could_be_a_word)
+        }
+        _ if extra_gaps == 0 => false,
         Class::Digit => entry.len() < LONG_NUMBER,
         // One clause ends with the entry's first half, and the next begins with its second.
         Class::Unspaced => {
-            let runs_on = |index: usize| {
-                index > 0 && text.get(index).is_some_and(|unit| unit.gap == Gap::None)
-            };
-            widest == Gap::Clause
-                && gaps(written) == gaps(entry) + 1
-                && runs_on(span.start)
-                && runs_on(span.end)
+            let runs_on = |index: usize| text.get(index).is_some_and(|unit| unit.gap == Gap::None);
+            let is_amid_clauses = span.start >= 2
+                && [span.start - 1, span.start, span.end, span.end + 1].into_iter().all(runs_on);
+            widest == Gap::Clause && extra_gaps == 1 && is_amid_clauses
         }
-        _ if widest == Gap::Apostrophe => gaps(written) == 1,
-        _ if gaps(written) == written.len() - 1 => is_inside_spelled_word(text, span),
-        _ => {
-            widest >= Gap::Space
-                && written.chunk_by(|_, next| next.gap == Gap::None).all(could_be_a_word)
+        _ if widest == Gap::Apostrophe => {
+            extra_gaps == 1
+                && pieces.next_back().is_some_and(|piece| is_one_of(&CONTRACTIONS, piece))
         }
+        _ if gaps(written) == written.len() - 1 => {
+            entry.len() <= SHORT_ENTRY && is_inside_spelled_word(text, span)
+        }
+        _ => widest >= Gap::Space && pieces.all(could_be_a_word),
     }
 }
 
@@ -140,9 +154,12 @@ fn is_inside_spelled_word(text: &[Unit], span: Range<usize>) -> bool {
 }
 
 fn could_be_a_word(piece: &[Unit]) -> bool {
-    let keys = || piece.iter().map(|unit| unit.key);
     match piece.len() {
-        ..=2 => SHORT_WORDS.iter().any(|word| word.chars().eq(keys())),
-        _ => keys().any(|key| "aeiouy".contains(key) || !key.is_ascii()),
+        ..=2 => is_one_of(&SHORT_WORDS, piece),
+        _ => piece.iter().any(|unit| "aeiouy".contains(unit.key) || !unit.key.is_ascii()),
     }
+}
+
+fn is_one_of(words: &[&str], piece: &[Unit]) -> bool {
+    words.iter().any(|word| word.chars().eq(piece.iter().map(|unit| unit.key)))
 }

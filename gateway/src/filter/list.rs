@@ -9,9 +9,8 @@ pub const LIST_BYTES: usize = 8 << 20;
 const MOST_ENTRIES: usize = 700_000;
 const ENTRY_CHARS: usize = ovation_protocol::limits::DANMU_CHARS;
 
-/// These never belong to an entry.
-const SEPARATORS: [char; 5] = ['\n', '\r', '\u{2028}', '、', '|'];
-/// These can also be part of a phrase.
+const LINE_ENDS: [char; 3] = ['\n', '\r', '\u{2028}'];
+/// These can part entries, but also stand in a phrase or before a second column.
 const LOOSE_SEPARATORS: [char; 5] = [',', '，', ';', '；', '\t'];
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +21,10 @@ pub enum ListError {
     TooLarge,
     #[error("line {0} is not UTF-8 text: save the list as UTF-8")]
     NotUtf8(usize),
+    #[error(
+        "the line {0:?} could be one entry, several, or columns: put each entry on a line of its own"
+    )]
+    Ambiguous(String),
     #[error("the list has more than {MOST_ENTRIES} entries")]
     TooMany,
     #[error(
@@ -52,17 +55,28 @@ pub fn parse_list(bytes: &[u8]) -> Result<Vec<String>, ListError> {
             || LOOSE_SEPARATORS.contains(&character)
     };
     let lines: Vec<&str> = text
-        .split(SEPARATORS)
+        .split(LINE_ENDS)
         .map(|line| line.trim_matches(is_padding))
         .filter(|line| !line.is_empty())
         .collect();
-    // Commas part the entries if most lines have one inside. In a few lines, they are punctuation.
-    let is_comma_separated =
-        2 * lines.iter().filter(|line| line.contains(LOOSE_SEPARATORS)).count() > lines.len();
-    let entries = lines.iter().flat_map(|line| {
-        line.split(|character| is_comma_separated && LOOSE_SEPARATORS.contains(&character))
-    });
-    check_list(entries.map(|entry| unquote(entry.trim())))
+    let most_have = |separators: &[char]| {
+        2 * lines.iter().filter(|line| line.contains(separators)).count() > lines.len()
+    };
+    // In a few lines of many, a comma is punctuation and a bar is a disguised letter.
+    let (by_comma, by_bar) = (most_have(&LOOSE_SEPARATORS), most_have(&['|']));
+    let is_ambiguous = |line: &&&str| {
+        (by_comma && line.contains(LOOSE_SEPARATORS))
+            || (line.matches(',').count() > 1 && !line.contains(' '))
+    };
+    if let Some(line) = lines.iter().find(is_ambiguous).filter(|_| lines.len() > 1) {
+        return Err(ListError::Ambiguous(line.chars().take(40).collect()));
+    }
+    let parts = |character| {
+        character == '、'
+            || (by_bar && character == '|')
+            || (by_comma && LOOSE_SEPARATORS.contains(&character))
+    };
+    check_list(lines.iter().flat_map(|line| line.split(parts)).map(|entry| unquote(entry.trim())))
 }
 
 /// The distinct entries that are not blank, in order.
@@ -100,7 +114,7 @@ mod tests {
             "笨蛋、junk、free gold",
             "笨蛋|junk|free gold\n",
             "笨蛋，junk, free gold",
-            "\"笨蛋\";\"junk\"\n\"free gold\";\"junk\"",
+            "\"笨蛋\";\"junk\";\"free gold\"",
         ];
         for file in files.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
             assert_eq!(
@@ -118,6 +132,15 @@ mod tests {
             parse_list(b"junk\nhello, sucker\nscam").unwrap(),
             ["junk", "hello, sucker", "scam"]
         );
+    }
+
+    #[test]
+    fn a_list_that_could_be_read_in_two_ways_is_refused() {
+        for file in ["hello, sucker\nyou, fool", "junk\t1\nscam\t2", "junk,scam,fool\nnoob\nidiot"]
+        {
+            assert!(matches!(parse_list(file.as_bytes()), Err(ListError::Ambiguous(_))), "{file}");
+        }
+        assert_eq!(parse_list(b"he|l\njunk\nscam").unwrap(), ["he|l", "junk", "scam"]);
     }
 
     #[test]

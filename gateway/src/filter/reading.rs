@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::fold::{Class, accent, glyphs};
 
 /// Some characters can be read in two ways, so a text that holds them is read more than once.
@@ -22,7 +24,7 @@ pub enum Lens {
 pub enum Gap {
     None,
     Apostrophe,
-    /// A point or comma between digits.
+    /// A point, comma or colon between digits.
     Decimal,
     Symbol,
     Space,
@@ -55,6 +57,16 @@ impl Reading {
     pub fn new(text: &str, lens: Lens) -> Self {
         let (units, key) = (Vec::with_capacity(text.len()), String::with_capacity(text.len()));
         let mut reading = Self { units, key, has_symbols: false, has_leet: false, has_tall: false };
+        // Kana and Hangul can be written in parts, which only make sense together.
+        let is_part = |character| {
+            matches!(
+                character,
+                '\u{1100}'..='\u{11FF}' | '\u{3099}' | '\u{309A}' | '\u{FF9E}' | '\u{FF9F}'
+            )
+        };
+        let composed =
+            (!text.is_ascii() && text.contains(is_part)).then(|| text.nfkc().collect::<String>());
+        let text = composed.as_deref().unwrap_or(text);
         match lens {
             Lens::Plain | Lens::Symbols => reading.read(text.chars(), lens),
             Lens::Leet | Lens::LeetTall => reading.read(unleet(text, lens).into_iter(), lens),
@@ -78,6 +90,7 @@ impl Reading {
                 self.has_tall |= matches!(glyph.key, '1' | '|') || character == 'I';
                 self.has_symbols |= glyph.class == Class::Symbol;
                 match glyph.class {
+                    Class::Space if before.0 == '.' => gap = Gap::Clause,
                     Class::Space => gap = gap.max(Gap::Space),
                     Class::Symbol if lens != Lens::Symbols => {
                         gap = gap.max(symbol_gap(glyph.key, before.1, gap))
@@ -133,8 +146,10 @@ pub fn has_symbol_at_an_end(entry: &str) -> bool {
 fn symbol_gap(symbol: char, before: Class, so_far: Gap) -> Gap {
     match symbol {
         '\'' | '’' if so_far == Gap::None => Gap::Apostrophe,
-        '.' | ',' if before == Class::Digit => Gap::Decimal,
+        '.' | ',' | ':' if before == Class::Digit => Gap::Decimal,
         ',' | '。' | '!' | '?' | ';' | '、' => Gap::Clause,
+        // An ellipsis arrives as three points.
+        '.' if so_far == Gap::Symbol && before == Class::Symbol => Gap::Clause,
         _ => Gap::Symbol,
     }
 }
@@ -152,8 +167,8 @@ fn leet(key: char, lens: Lens) -> Option<char> {
     })
 }
 
-/// `text` with stand-ins replaced by letters, but only in words that hold a real letter, so that a
-/// plain number stays a number.
+/// `text` with stand-ins replaced by letters, but only in words that are not mostly digits, so
+/// that a number or a model's name stays what it is.
 fn unleet(text: &str, lens: Lens) -> Vec<char> {
     let key_of = |character: char| glyphs(character).first().map_or(character, |glyph| glyph.key);
     let is = |character: char, class| {
@@ -172,7 +187,8 @@ fn unleet(text: &str, lens: Lens) -> Vec<char> {
             .iter()
             .rposition(|character| !matches!(key_of(*character), '!' | '|'))
             .map_or(0, |last| last + 1);
-        if word.iter().any(|character| is(*character, Class::Letter)) {
+        let count = |class| word.iter().filter(|character| is(**character, class)).count();
+        if count(Class::Letter) >= count(Class::Digit).max(1) {
             let has_lower_case = word.iter().any(char::is_ascii_lowercase);
             for (index, character) in word[..length].iter_mut().enumerate() {
                 let is_tall =

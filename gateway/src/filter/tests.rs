@@ -6,7 +6,11 @@ fn filter(blocked: &[&str], allowed: &[&str]) -> Filter {
     Filter::new(&owned(blocked), &owned(allowed))
 }
 
-const ENTRIES: [&str; 16] = [
+const ENTRIES: [&str; 20] = [
+    "raping",
+    "バカ",
+    "scheiße",
+    "看著",
     "笨蛋",
     "賭場",
     "发财",
@@ -42,6 +46,16 @@ fn disguises_are_seen_through() {
         "ju nk",
         "a j u n k",
         "juuuunk",
+        "sccam",
+        "carpett",
+        "ju'nk",
+        "u r a j u n k",
+        "junk™",
+        "是笨，蛋啊",
+        "笨丶蛋",
+        "ﾊﾞｶ",
+        "SCHEISSE",
+        "看着",
         "junkk",
         "jjuunnkk",
         "bosssss",
@@ -97,7 +111,12 @@ fn innocent_texts_pass() {
         "bos",
         "good",
         "my car pet",
-        "s h e l l f i s h",
+        "a g o d d e s s",
+        "Galaxy B055",
+        "I am free. Gold is not",
+        "10:42",
+        "他太笨…蛋糕呢",
+        "rapping",
         "8055",
         "420",
         "142",

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use ovation_protocol::limits::{self, NOTICE_CHARS};
 use ovation_protocol::v1::moderate::Action;
-use ovation_protocol::v1::{Error, ErrorCode, Moderate, item};
+use ovation_protocol::v1::{Error, ErrorCode, Moderate, Position, item};
 use ovation_protocol::{Id, RequestKey, Target, unix_ms};
 
+use crate::fanout::Start;
 use crate::node::Node;
 use crate::socket::Command;
 use crate::upkeep::every;
@@ -33,18 +34,27 @@ impl Node {
         if let Some(Action::DeleteDanmu(position)) = action.action {
             // In the stream, a deletion reaches those who resume as surely as the danmu did.
             let room = Id::parse("room", &action.room)?;
+            self.check_is_danmu(&room, position).await?;
             let once = RequestKey::new(
                 ["delete", &room, &position.epoch.to_string()],
                 &position.offset.to_string(),
             )?;
             self.publish(&room, item::Body::Deleted(position), once).await?;
-            return record
-                .await
-                .map_err(|failure| Error { code: ErrorCode::OutcomeUnknown.into(), ..failure });
+            return record.await.map_err(unknown);
         }
         record.await?;
-        // The action is durable. If this read fails, the next poll applies it.
-        let _ = self.follow_rules(false).await;
+        // If this read fails the action is durable but not yet in force here, so it is not done.
+        self.follow_rules(false).await.map_err(unknown)
+    }
+
+    /// Refuses a position at which this node can see that the room has no danmu. Older ones are
+    /// taken on trust, since they may be in the archive.
+    async fn check_is_danmu(&self, room: &Id, position: Position) -> Result<(), Error> {
+        let channel = self.channel(&Target::room(room.clone()));
+        self.open_when_ready(&channel, &Start { resume: Some(position), history: 0 }).await?;
+        if channel.lacks_danmu_at(position) {
+            return Err(Error::new(ErrorCode::NotFound, "the room has no danmu at this position"));
+        }
         Ok(())
     }
 
@@ -77,7 +87,7 @@ impl Node {
     async fn follow_rules(&self, only_in_force: bool) -> Result<(), Error> {
         loop {
             let seq = self.rules.read().seq;
-            let mut entries = self.store.database.actions_after(seq, only_in_force, PAGE).await?;
+            let mut entries = self.rules_database.actions_after(seq, only_in_force, PAGE).await?;
             let is_last_page = entries.len() < PAGE;
             let mut bans = HashMap::<_, Vec<_>>::new();
             {
@@ -108,6 +118,10 @@ impl Node {
     }
 }
 
+fn unknown(failure: Error) -> Error {
+    Error { code: ErrorCode::OutcomeUnknown.into(), ..failure }
+}
+
 fn check(Moderate { room, action, reason }: &Moderate) -> Result<(), Error> {
     limits::check_length("reason", reason, NOTICE_CHARS)?;
     let user = match action.as_ref().ok_or_else(|| Error::invalid("no action is given"))? {
@@ -123,6 +137,9 @@ fn check(Moderate { room, action, reason }: &Moderate) -> Result<(), Error> {
         }
         Action::DeleteDanmu(position) if position.offset == 0 => {
             return Err(Error::invalid("a danmu without a position cannot be deleted"));
+        }
+        Action::DeleteDanmu(position) if (position.epoch | position.offset) >> 53 > 0 => {
+            return Err(Error::invalid("an epoch and an offset are below 2^53"));
         }
         Action::Notice(notice) => {
             limits::check_length("the notice", notice, NOTICE_CHARS).map(|()| None)?

@@ -1,13 +1,16 @@
 //! Asks the app before a danmu is accepted.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::hmac;
+use futures_util::future::Shared;
 use ovation_protocol::limits::NOTICE_CHARS;
-use ovation_protocol::unix_ms;
-use ovation_protocol::v1::{Danmu, Error, ErrorCode};
-use ovation_store::Health;
+use ovation_protocol::v1::{Danmu, Error, ErrorCode, Sent};
+use ovation_protocol::{RequestKey, unix_ms};
+use ovation_store::{Health, Receipt};
+use parking_lot::Mutex;
 use reqwest::Url;
 use reqwest::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
@@ -41,6 +44,8 @@ pub struct Review {
     timeout: Duration,
     on_failure: OnFailure,
     calls: Semaphore,
+    /// The requests that are being reviewed, whose retries share their outcome.
+    pub underway: Mutex<HashMap<RequestKey, Shared<Receipt<Sent>>>>,
     pub health: Arc<Health>,
 }
 
@@ -58,6 +63,7 @@ impl Review {
             timeout: Duration::from_millis(settings.review_timeout_ms),
             on_failure: settings.review_on_failure,
             calls: Semaphore::new(CALLS_AT_ONCE),
+            underway: Mutex::default(),
             health: Health::new("review"),
         }))
     }

@@ -137,6 +137,10 @@ impl Words {
         {
             return;
         }
+        if now.is_some_and(|(_, bytes)| bytes == 0) {
+            // A failed download leaves one. A file with a blank line empties the list on purpose.
+            return tracing::warn!(file = %file.display(), "the file is empty, so the word list stays as it was");
+        }
         let path = file.clone();
         match spawn_blocking(move || filter::read_list(&path))
             .await

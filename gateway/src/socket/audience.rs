@@ -7,7 +7,9 @@ use ovation_protocol::Encoding;
 
 use crate::fanout::{Channel, Cursor, Frame};
 
-/// Viewers who are swept together have one or two cursors between them, in each encoding.
+/// Viewers who are written to without a break, and so stay in step and share their frames.
+pub const GROUP: usize = 64;
+/// A group has one cursor in each encoding, and a few for those who are out of step.
 const CACHED_FRAMES: usize = 6;
 /// The pause for each viewer between laps that carry only totals. A write costs about 7 µs, so
 /// totals alone take about a quarter of a core.
@@ -79,6 +81,10 @@ impl Audience {
         self.lap_left = self.lap_left.checked_sub(1)?;
         self.hand = if self.hand + 1 < self.members.len() { self.hand + 1 } else { 0 };
         Some(self.members[self.hand] as usize)
+    }
+
+    pub fn is_between_groups(&self) -> bool {
+        (self.hand + 1).is_multiple_of(GROUP) || self.hand + 1 == self.members.len()
     }
 
     pub fn end_lap(&mut self, now: Instant) -> Pace {

@@ -52,6 +52,8 @@ pub struct Connection {
     pub phase: Phase,
     pub seat: Seat,
     pub identity: Option<Arc<Identity>>,
+    /// The identity is of the client's choosing, and not one that `?room=` gave it.
+    pub said_hello: bool,
     pub subscriptions: SmallVec<[Subscription; 1]>,
     pub reader: Reader,
     pub outbox: Outbox,
@@ -70,6 +72,8 @@ pub struct Connection {
     pub dirty: bool,
     /// The queued write also brings the subscriptions up to date, without waiting for a sweep.
     pub catching_up: bool,
+    /// The queued write holds only answers to danmu, which can ride with the danmu themselves.
+    pub can_ride: bool,
 
     /// When the socket opened, was last welcomed, or began to close.
     pub since: Seconds,
@@ -95,6 +99,7 @@ impl Connection {
             phase: Phase::Open,
             seat,
             identity: None,
+            said_hello: false,
             subscriptions: SmallVec::new(),
             reader: Reader::default(),
             outbox: Outbox::default(),
@@ -106,6 +111,7 @@ impl Connection {
             hung_up: false,
             dirty: false,
             catching_up: false,
+            can_ride: false,
             since: now,
             heard_at: now,
             written_at: now,

@@ -56,11 +56,13 @@ impl Worker {
     fn identify(&mut self, key: usize, identity: Identity) -> Result<Welcome, Denial> {
         let deny = |code, cause: &str| Err(Denial::Close(code, cause.into()));
         let now_ms = self.now_us / 1000;
-        if self.connections[key]
-            .identity
-            .as_ref()
-            .is_some_and(|before| !before.is_guest() && before.user != identity.user)
-        {
+        // Otherwise each hello would be a new guest, with fresh limits and no mute.
+        let connection = &self.connections[key];
+        let may_become = |before: &Arc<Identity>| {
+            before.user == identity.user
+                || (before.is_guest() && !(connection.said_hello && identity.is_guest()))
+        };
+        if !connection.identity.as_ref().is_none_or(may_become) {
             return deny(CloseCode::Unauthenticated, "a socket cannot change its user");
         }
         if self.node.rules.read().ban(&identity.user, "", now_ms).is_some() {
@@ -80,13 +82,14 @@ impl Worker {
             connection.since = self.clock;
         }
         let welcome = identity.welcome(now_ms);
-        connection.identity = Some(Arc::new(identity));
+        (connection.identity, connection.said_hello) = (Some(Arc::new(identity)), true);
         Ok(welcome)
     }
 
     /// What `?room=` stands for: a guest's hello and a join.
     pub(super) fn join_as_guest(&mut self, key: usize, room: &Id) {
         self.hello(key, 0, Hello::default(), false);
+        self.connections[key].said_hello = false;
         let join = client_frame::Request::Join(Join { room: room.to_string(), ..Join::default() });
         self.dispatch(key, ClientFrame { request: Some(join), ..ClientFrame::default() });
     }

@@ -25,8 +25,8 @@ const PRIVATE_BYTES: usize = 1 << 20;
 const MOST_IN_FLIGHT: u16 = 1_024;
 /// A client that goes on this far past its frame rate is closed.
 const FLOODING: Duration = Duration::from_secs(10);
-/// What a request that reaches SQL counts as, in frames, besides its size.
-const QUERY_FRAMES: u64 = 10;
+/// What a moderator's action counts as, in frames, besides its size.
+const ACTION_FRAMES: u64 = 10;
 const NORMAL_CLOSURE: u16 = 1000;
 
 type Outcome = Result<Option<reply::Result>, Error>;
@@ -134,7 +134,7 @@ impl Worker {
             Request::SetMark(mark) => return self.set_mark(key, id, request_id, &identity, mark),
             Request::ListMarks(list) => return self.list_marks(key, id, &identity, list),
             Request::GetMarks(query) => {
-                self.charge_frames(key, QUERY_FRAMES);
+                self.node.limit_reads(identity.account, query.targets.len(), self.now_us)?;
                 let node = self.node.clone();
                 self.answer_when(key, id, async move {
                     let marks = node.marked(&identity.user, query.kind(), &query.targets).await?;
@@ -146,7 +146,7 @@ impl Worker {
                 if identity.role != Role::Moderator || !identity.may_enter(&action.room) {
                     return Err(Error::forbidden("this needs a moderator's token for the room"));
                 }
-                self.charge_frames(key, QUERY_FRAMES);
+                self.charge_frames(key, ACTION_FRAMES);
                 let (node, request_id) = (self.node.clone(), request_id.to_owned());
                 self.answer_when(key, id, async move {
                     node.moderate(&identity.user, action, &request_id).await.map(|()| None)
@@ -269,11 +269,12 @@ impl Worker {
             Some(list_marks::Of::User(user)) => Id::parse("user", user).map(ListOf::User),
             None => Err(Error::invalid("give a target or a user")),
         }?;
-        self.charge_frames(key, QUERY_FRAMES);
+        self.node.limit_reads(identity.account, list.limit as usize, self.now_us)?;
         let node = self.node.clone();
         self.answer_when(key, id, async move {
             Ok(Some(reply::Result::Page(
-                node.list_marks(kind, &of, &list.after, list.limit).await?,
+                crate::marks::list(&node.viewers_database, kind, &of, &list.after, list.limit)
+                    .await?,
             )))
         });
         Ok(())
@@ -314,11 +315,15 @@ impl Worker {
             None | Some(reply::Result::Sent(_)) if reply.id == 0 => return,
             _ => {}
         }
-        let connection = &mut self.connections[key];
+        let (connection, is_sent) =
+            (&mut self.connections[key], matches!(reply.result, Some(reply::Result::Sent(_))));
         if connection.phase == Phase::Open {
+            let can_ride = is_sent && (connection.can_ride || !connection.dirty);
             let frame = ServerFrame { message: Some(server_frame::Message::Reply(reply)) };
             connection.encoding.write_frame(&frame, &mut connection.outbox.private);
             self.queued_private(key);
+            let connection = &mut self.connections[key];
+            connection.can_ride = can_ride && connection.phase == Phase::Open;
         }
     }
 

@@ -6,13 +6,15 @@
 
 use std::cmp::Reverse;
 
-use super::audience::Pace;
-use super::connection::Phase;
+use smallvec::SmallVec;
+
+use super::audience::{GROUP, Pace};
+use super::connection::{Phase, Subscription};
 use super::outbox::Parts;
 use super::worker::Worker;
 
 /// About half a millisecond of writing.
-const WRITES_PER_TURN: usize = 64;
+const WRITES_PER_TURN: usize = GROUP;
 /// Passing a viewer who lacks nothing costs about a fiftieth of a write.
 const VISITS_PER_WRITE: usize = 50;
 
@@ -65,7 +67,7 @@ impl Worker {
                 1
             };
             *budget = budget.saturating_sub(cost);
-            if *budget == 0 {
+            if *budget == 0 && self.audiences[key].is_between_groups() {
                 return self.sweeping.push_back(key);
             }
         }
@@ -92,11 +94,23 @@ impl Worker {
         lacks_totals && !awaits_another_sweep
     }
 
-    /// Writes what is queued for the connection and, `with_batches`, all that it lacks.
+    /// Whether a sweep is on its way to this connection.
+    pub(super) fn awaits_sweep(&self, key: usize) -> bool {
+        let connection = &self.connections[key];
+        let lacks_news = |subscription: &Subscription| {
+            subscription.cursor.is_some_and(|cursor| {
+                cursor.lacks_news(&self.audiences[subscription.audience as usize].latest)
+            })
+        };
+        connection.takes_batches() && connection.subscriptions.iter().any(lacks_news)
+    }
+
+    /// Writes what is queued for the connection and, `with_batches`, what it lacks.
     pub(super) fn write(&mut self, key: usize, with_batches: bool) {
         let connection = &mut self.connections[key];
         let mut parts = Parts::new();
-        let mut unfinished = with_batches && connection.outbox.has_remainder();
+        let is_put_off = with_batches && connection.outbox.has_remainder();
+        let mut unfinished = SmallVec::<[usize; 1]>::new();
         if with_batches && connection.takes_batches() {
             for subscription in &mut connection.subscriptions {
                 let audience = &mut self.audiences[subscription.audience as usize];
@@ -105,7 +119,9 @@ impl Worker {
                 {
                     let frame = audience.frame(*cursor, connection.encoding);
                     *cursor = frame.reached;
-                    unfinished |= cursor.lacks(&audience.latest);
+                    unfinished.extend(
+                        cursor.lacks(&audience.latest).then_some(subscription.audience as usize),
+                    );
                     self.tally.deliveries += frame.items;
                     self.tally.gaps += u64::from(frame.gap);
                     parts.push(frame.bytes);
@@ -124,8 +140,13 @@ impl Worker {
             self.tally.writes += 1;
         }
         connection.blocked = connection.outbox.has_remainder() || connection.transport.is_holding();
-        if !connection.blocked && (unfinished || !connection.outbox.private.is_empty()) {
+        if !connection.blocked && (is_put_off || !connection.outbox.private.is_empty()) {
             self.catch_up(key);
+        }
+        // What did not fit one batch waits for the next lap, where viewers share their frames.
+        for audience in unfinished {
+            let pace = self.audiences[audience].begin_lap();
+            self.set_pace(audience, pace);
         }
     }
 }

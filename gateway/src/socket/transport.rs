@@ -8,10 +8,6 @@ use mio::net::TcpStream;
 use rustls::ServerConnection;
 use socket2::SockRef;
 
-/// Linux doubles this. It bounds the kernel's memory for a viewer who stops reading, and still
-/// carries 1 MB a second over a 200 ms round trip.
-const SEND_BUFFER_BYTES: usize = 128 * 1024;
-
 pub struct Transport {
     pub socket: TcpStream,
     tls: Option<Box<ServerConnection>>,
@@ -24,7 +20,6 @@ pub trait IntoTransport {
 
 impl IntoTransport for tokio::net::TcpStream {
     fn into_transport(self) -> io::Result<Transport> {
-        SockRef::from(&self).set_send_buffer_size(SEND_BUFFER_BYTES)?;
         Ok(Transport { socket: TcpStream::from_std(self.into_std()?), tls: None })
     }
 }

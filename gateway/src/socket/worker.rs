@@ -241,6 +241,7 @@ impl Worker {
 
     /// Queues a write of the connection's private frames.
     pub(super) fn touch(&mut self, key: usize) {
+        self.connections[key].can_ride = false;
         if !std::mem::replace(&mut self.connections[key].dirty, true) {
             self.dirty.push_back(key);
         }
@@ -282,8 +283,8 @@ impl Worker {
             if connection.phase == Phase::Gone {
                 self.unsubscribe_all(key);
                 self.connections.remove(key);
-            } else if !connection.blocked {
-                let with_batches = std::mem::take(&mut connection.catching_up);
+            } else if !(connection.blocked || (connection.can_ride && self.awaits_sweep(key))) {
+                let with_batches = std::mem::take(&mut self.connections[key].catching_up);
                 self.write(key, with_batches);
                 let connection = &mut self.connections[key];
                 if connection.phase == Phase::Ending && !connection.blocked && !connection.dirty {
