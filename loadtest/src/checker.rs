@@ -1,22 +1,25 @@
 //! Checks and times all that the viewers receive.
 //!
-//! Tens of millions of deliveries a second cannot each be decoded on one core. Viewers who are
-//! swept together get the same bytes, so a frame is decoded once, and its copies are compared.
+//! Tens of millions of deliveries a second cannot each be decoded on one core. So an item is
+//! decoded when it first arrives, and every other viewer's copy is compared with those bytes.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use ovation_protocol::v1::{Batch, ServerFrame, item, reply, server_frame};
+use ovation_protocol::v1::{Batch, Item, ServerFrame, item, reply, server_frame};
 use prost::Message;
+use prost::encoding::{DecodeContext, decode_key, decode_varint, skip_field};
 
 use crate::report::{Kind, Mismatch, histogram};
 use crate::schedule::Schedule;
 
-const REMEMBERED_FRAMES: usize = 16;
-/// Copies of a frame that arrive this close together are timed together, at the latest of them.
+/// Deliveries that are this close together are timed together, at the latest of them.
 const TIMED_TOGETHER: Duration = Duration::from_micros(500);
+const BATCH_FIELD_OF_FRAME: u32 = 2;
+const ITEMS_FIELD_OF_BATCH: u32 = 6;
+
+type Fault = (Kind, String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -35,35 +38,33 @@ pub struct Viewer {
     pub is_lost: bool,
 }
 
-/// A batch that was right for a viewer who had seen `from` danmu.
-struct Checked {
-    payload: Vec<u8>,
-    from: usize,
-    count: usize,
-    taps: Option<u64>,
-    copies: u64,
-    first_at: Duration,
-    last_at: Duration,
-}
-
 pub struct Checker {
     schedule: Arc<Schedule>,
     /// The room's one order, as offsets and danmu numbers, set by whoever gets each first.
     order: Vec<(u64, u32)>,
     is_in_order: Vec<bool>,
-    recent: VecDeque<Checked>,
+    /// The items of `order` as they came, and where each begins and the last ends.
+    wire: Vec<u8>,
+    starts: Vec<usize>,
+    /// Where in `order` the deliveries that are not yet timed begin (+1) and end (-1).
+    untimed: Vec<(usize, i64)>,
+    untimed_since: Duration,
+    last_at: Duration,
     latencies: Histogram<u64>,
     mismatches: Vec<Mismatch>,
 }
 
 impl Checker {
     pub fn new(schedule: Arc<Schedule>) -> Self {
-        let is_in_order = vec![false; schedule.count as usize];
         Self {
+            is_in_order: vec![false; schedule.count as usize],
             schedule,
             order: Vec::new(),
-            is_in_order,
-            recent: VecDeque::new(),
+            wire: Vec::new(),
+            starts: vec![0],
+            untimed: Vec::new(),
+            untimed_since: Duration::ZERO,
+            last_at: Duration::ZERO,
             latencies: histogram(),
             mismatches: Vec::new(),
         }
@@ -90,126 +91,92 @@ impl Checker {
         }
     }
 
-    fn check(
-        &mut self,
-        viewer: &mut Viewer,
-        payload: &[u8],
-        at: Duration,
-    ) -> Result<(), (Kind, String)> {
-        let known = self
-            .recent
-            .iter()
-            .rposition(|checked| checked.from == viewer.seen && checked.payload == payload);
-        let index = match known {
-            Some(index) => index,
-            None => match ServerFrame::decode(payload)
-                .map_err(|error| (Kind::Completeness, format!("a frame is damaged: {error}")))?
-                .message
+    fn check(&mut self, viewer: &mut Viewer, payload: &[u8], at: Duration) -> Result<(), Fault> {
+        let Some((head, items)) = split_batch(payload) else {
+            if let Some(server_frame::Message::Reply(reply)) =
+                ServerFrame::decode(payload).map_err(damaged)?.message
             {
-                Some(server_frame::Message::Batch(batch)) => {
-                    self.check_batch(batch, payload, viewer.seen, at)?
-                }
-                Some(server_frame::Message::Reply(reply)) => {
-                    viewer.has_joined |= matches!(reply.result, Some(reply::Result::Joined(_)));
-                    let Some(reply::Result::Error(refusal)) = reply.result else { return Ok(()) };
+                viewer.has_joined |= matches!(reply.result, Some(reply::Result::Joined(_)));
+                if let Some(reply::Result::Error(refusal)) = reply.result {
                     return Err((Kind::Completeness, format!("a viewer was refused: {refusal}")));
                 }
-                Some(server_frame::Message::Counts(_)) | None => return Ok(()),
-            },
-        };
-        if at > self.recent[index].first_at + TIMED_TOGETHER {
-            self.record(index);
-            self.recent[index].first_at = at;
-        }
-        let checked = &mut self.recent[index];
-        (checked.copies, checked.last_at, viewer.seen) =
-            (checked.copies + 1, at, viewer.seen + checked.count);
-        match checked.taps {
-            Some(taps) if taps < viewer.taps => {
-                return Err((
-                    Kind::Taps,
-                    format!("a viewer's total fell from {} to {taps}", viewer.taps),
-                ));
             }
-            taps => viewer.taps = taps.unwrap_or(viewer.taps),
+            return Ok(());
+        };
+        let head = Batch::decode(head).map_err(damaged)?;
+        if head.gap {
+            return Err((Kind::Completeness, "a viewer was told of a gap".into()));
         }
+        let taps = head.totals.and_then(|totals| totals.taps).unwrap_or(viewer.taps);
+        if taps < viewer.taps {
+            return Err((
+                Kind::Taps,
+                format!("a viewer's total fell from {} to {taps}", viewer.taps),
+            ));
+        }
+        let seen = self.check_items(items, viewer.seen)?;
+        if at.abs_diff(self.untimed_since) > TIMED_TOGETHER {
+            self.record();
+            self.untimed_since = at;
+        }
+        self.untimed.extend([(viewer.seen, 1), (seen, -1)]);
+        (viewer.seen, viewer.taps, self.last_at) = (seen, taps, at);
         Ok(())
     }
 
-    /// Returns the batch's place among the recent ones.
-    fn check_batch(
-        &mut self,
-        batch: Batch,
-        payload: &[u8],
-        from: usize,
-        at: Duration,
-    ) -> Result<usize, (Kind, String)> {
-        if batch.gap {
-            return Err((Kind::Completeness, "a viewer was told of a gap".into()));
+    /// Returns how many danmu a viewer who had seen `from` has seen with `items`.
+    fn check_items(&mut self, items: &[u8], from: usize) -> Result<usize, Fault> {
+        let expected = &self.wire[self.starts[from]..];
+        let (known, mut new) = items.split_at(items.len().min(expected.len()));
+        let reached = self.starts[from..]
+            .binary_search(&(self.starts[from] + known.len()))
+            .ok()
+            .filter(|_| expected.starts_with(known));
+        let reached = reached.ok_or_else(|| {
+            (Kind::Order, format!("two viewers got different items from place {from} on"))
+        })?;
+        if new.is_empty() {
+            return Ok(from + reached);
         }
-        for (place, item) in (from..).zip(&batch.items) {
-            let danmu =
-                if let Some(item::Body::Danmu(danmu)) = &item.body { Some(danmu) } else { None };
-            let number = danmu
-                .and_then(|danmu| danmu.video_ms)
-                .filter(|number| *number < self.schedule.count);
-            let Some(number) = number
-                .filter(|number| danmu.is_some_and(|danmu| self.schedule.is_danmu(*number, danmu)))
-            else {
-                return Err((
-                    Kind::Completeness,
-                    format!("the item at offset {} is none that was sent", item.offset),
-                ));
-            };
-            match self.order.get(place) {
-                Some(known) if *known == (item.offset, number) => {}
-                Some((_, other)) => {
-                    return Err((
-                        Kind::Order,
-                        format!(
-                            "in place {place}, one viewer got danmu {other} and another {number}"
-                        ),
-                    ));
-                }
-                None if self.is_in_order[number as usize] => {
-                    return Err((Kind::Order, format!("danmu {number} came twice")));
-                }
-                None if self.order.last().is_some_and(|(last, _)| *last >= item.offset) => {
-                    return Err((
-                        Kind::Order,
-                        format!("offset {} came after a later one", item.offset),
-                    ));
-                }
-                None => {
-                    self.is_in_order[number as usize] = true;
-                    self.order.push((item.offset, number));
-                }
-            }
+        while !new.is_empty() {
+            let before = new;
+            decode_key(&mut new).map_err(damaged)?;
+            self.append(Item::decode_length_delimited(&mut new).map_err(damaged)?)?;
+            self.wire.extend_from_slice(&before[..before.len() - new.len()]);
+            self.starts.push(self.wire.len());
         }
-        if self.recent.len() == REMEMBERED_FRAMES {
-            self.record(0);
-            self.recent.pop_front();
-        }
-        let taps = batch.totals.and_then(|totals| totals.taps);
-        self.recent.push_back(Checked {
-            payload: payload.into(),
-            from,
-            count: batch.items.len(),
-            taps,
-            copies: 0,
-            first_at: at,
-            last_at: at,
-        });
-        Ok(self.recent.len() - 1)
+        Ok(self.order.len())
     }
 
-    fn record(&mut self, index: usize) {
-        let checked = &mut self.recent[index];
-        let copies = std::mem::take(&mut checked.copies);
-        for (_, number) in self.order[checked.from..][..checked.count].iter().filter(|_| copies > 0)
-        {
-            let latency = checked.last_at.saturating_sub(self.schedule.due_at(*number));
-            self.latencies.saturating_record_n(latency.as_micros() as u64, copies);
+    fn append(&mut self, Item { offset, body, .. }: Item) -> Result<(), Fault> {
+        let number = match body {
+            Some(item::Body::Danmu(danmu)) => danmu.video_ms.filter(|number| {
+                *number < self.schedule.count && self.schedule.is_danmu(*number, &danmu)
+            }),
+            _ => None,
+        };
+        let number = number.ok_or_else(|| {
+            (Kind::Completeness, format!("the item at offset {offset} is none that was sent"))
+        })?;
+        if std::mem::replace(&mut self.is_in_order[number as usize], true) {
+            return Err((Kind::Order, format!("danmu {number} came twice")));
+        }
+        if self.order.last().is_some_and(|(last, _)| *last >= offset) {
+            return Err((Kind::Order, format!("offset {offset} came after a later one")));
+        }
+        self.order.push((offset, number));
+        Ok(())
+    }
+
+    fn record(&mut self) {
+        self.untimed.sort_unstable();
+        let (mut place, mut copies) = (0, 0);
+        for (edge, change) in self.untimed.drain(..) {
+            for (_, number) in self.order[place..edge].iter().take_while(|_| copies > 0) {
+                let latency = self.last_at.saturating_sub(self.schedule.due_at(*number));
+                self.latencies.saturating_record_n(latency.as_micros() as u64, copies as u64);
+            }
+            (place, copies) = (edge, copies + change);
         }
     }
 
@@ -220,7 +187,7 @@ impl Checker {
         outcomes: &[Outcome],
         taps: u64,
     ) -> (Histogram<u64>, Vec<Mismatch>) {
-        (0..self.recent.len()).for_each(|index| self.record(index));
+        self.record();
         let viewers: Vec<_> = viewers.filter(|viewer| !viewer.is_lost).collect();
         for (number, outcome) in outcomes.iter().enumerate() {
             match (outcome, self.is_in_order[number]) {
@@ -249,4 +216,22 @@ impl Checker {
         }
         (self.latencies, self.mismatches)
     }
+}
+
+fn damaged(error: prost::DecodeError) -> Fault {
+    (Kind::Completeness, format!("a frame is damaged: {error}"))
+}
+
+/// A batch's other fields, and its items, which come last. Nothing if the frame is no batch.
+fn split_batch(mut frame: &[u8]) -> Option<(&[u8], &[u8])> {
+    decode_key(&mut frame).ok().filter(|(field, _)| *field == BATCH_FIELD_OF_FRAME)?;
+    decode_varint(&mut frame).ok().filter(|length| *length == frame.len() as u64)?;
+    let (mut items, mut rest) = (frame, frame);
+    while let Some((field, kind)) =
+        decode_key(&mut rest).ok().filter(|(field, _)| *field != ITEMS_FIELD_OF_BATCH)
+    {
+        skip_field(kind, field, &mut rest, DecodeContext::default()).ok()?;
+        items = rest;
+    }
+    Some(frame.split_at(frame.len() - items.len()))
 }

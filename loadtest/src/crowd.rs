@@ -18,6 +18,8 @@ use crate::report::{Kind, Mismatch};
 use crate::schedule::Schedule;
 
 const CONNECTING_AT_ONCE: u32 = 8;
+const EVENTS: usize = 1024;
+const NAP: Duration = Duration::from_micros(150);
 const READ_BYTES: usize = 1 << 20;
 /// An empty, masked pong.
 const PONG: [u8; 6] = [0x8A, 0x80, 0, 0, 0, 0];
@@ -48,7 +50,7 @@ impl Crowd {
         progress: &ProgressBar,
     ) -> anyhow::Result<Self> {
         let (poll, events, checker) =
-            (Poll::new()?, Events::with_capacity(1024), Checker::new(schedule.clone()));
+            (Poll::new()?, Events::with_capacity(EVENTS), Checker::new(schedule.clone()));
         let mut crowd = Self {
             poll,
             events,
@@ -107,6 +109,11 @@ impl Crowd {
             }
             while asked.elapsed() < ASK_EVERY {
                 self.read(ASK_EVERY)?;
+                // A reader that waits on its sockets makes every write of the server wake it, which
+                // no network would. While data flows, it naps instead.
+                if !self.events.is_empty() && self.events.iter().count() < EVENTS {
+                    std::thread::sleep(NAP);
+                }
             }
         }
         Ok(true)

@@ -86,7 +86,7 @@ impl Schedule {
 
     /// How long after the start the danmu is due.
     pub fn due_at(&self, number: u32) -> Duration {
-        Duration::from_secs(number.into()) / self.rate.max(1)
+        Duration::from_nanos(u64::from(number) * 1_000_000_000 / u64::from(self.rate.max(1)))
     }
 
     /// How many are due by `elapsed`.
@@ -113,14 +113,14 @@ pub fn sender(index: u32) -> String {
     format!("{SENDER_PREFIX}{index}")
 }
 
-/// Texts that are longer than a danmu may be are cut, and blank ones left out.
+/// Texts that are longer than a danmu may be are cut, and others that would be refused are left out.
 fn read_corpus(file: &Path) -> anyhow::Result<Vec<Text>> {
     let content = std::fs::read_to_string(file)?;
     let mut texts = serde_json::Deserializer::from_str(content.trim_start_matches('\u{FEFF}'))
         .into_iter()
         .collect::<Result<Vec<Text>, _>>()?;
     texts.iter_mut().for_each(|line| line.text = line.text.chars().take(DANMU_CHARS).collect());
-    texts.retain(|line| !line.text.trim().is_empty());
+    texts.retain(|line| Danmu { text: line.text.clone(), ..Danmu::default() }.check().is_ok());
     ensure!(!texts.is_empty(), "it has no texts");
     Ok(texts)
 }
