@@ -8,6 +8,7 @@ mod hello;
 mod liveness;
 mod mailbox;
 mod outbox;
+mod replies;
 mod requests;
 mod subscriptions;
 mod sweep;
