@@ -10,9 +10,13 @@ export class MarkState {
   readonly holders = new Set<Emitter<MarkEvents>>();
   /** Counts acknowledgements, so that a read that one overtook can be told from a fresh one. */
   writes = 0;
+  /** Until then a write of unknown outcome may still land, so an earlier read is not final. */
+  settlesAt = 0;
 
   private confirmed: boolean | undefined;
   private wish: boolean | undefined;
+  /** The wish is that of a user who is no longer signed in. */
+  private isOrphaned = false;
 
   constructor(
     readonly kind: MarkKind,
@@ -33,6 +37,7 @@ export class MarkState {
     const isSending = this.wish !== undefined;
     const before = this.value;
     this.wish = on;
+    this.isOrphaned = false;
     if (!isSending) void this.send();
     this.announce(before);
   }
@@ -42,6 +47,12 @@ export class MarkState {
     const before = this.value;
     if (!stale || this.confirmed === undefined) this.confirmed = on;
     this.announce(before);
+  }
+
+  /** Nothing that the last user had or wished carries over to the next. */
+  switchUser(): void {
+    this.isOrphaned = true;
+    this.loaded(undefined);
   }
 
   report(error: OvationError): void {
@@ -74,7 +85,7 @@ export class MarkState {
   }
 
   private isOutdated(sent: boolean | undefined): boolean {
-    return sent !== undefined && sent !== this.wish;
+    return !this.isOrphaned && sent !== undefined && sent !== this.wish;
   }
 
   private announce(before: boolean | undefined): void {

@@ -23,7 +23,7 @@ export class Marks {
     private readonly connection: Connection,
     private readonly requests: Requests,
   ) {
-    connection.on('switched', () => this.states.forEach((state) => state.loaded(undefined)));
+    connection.on('switched', () => this.states.forEach((state) => state.switchUser()));
     connection.on('state', (now) => {
       this.timer.stop();
       // The user may have changed a mark on another device meanwhile.
@@ -66,7 +66,10 @@ export class Marks {
 
   private create(kind: MarkKind, target: string): MarkState {
     const state: MarkState = new MarkState(kind, target, this.requests, (inDoubt) => {
-      if (inDoubt) this.loadIn(READ_AGAIN_MS, [state]);
+      if (inDoubt) {
+        state.settlesAt = Date.now() + READ_AGAIN_MS;
+        this.loadIn(READ_AGAIN_MS, [state]);
+      }
       this.release(state);
     });
     this.states.set(`${kind} ${target}`, state);
@@ -96,12 +99,13 @@ export class Marks {
   private async load(kind: MarkKind, states: MarkState[]): Promise<void> {
     const writes = states.map((state) => state.writes);
     const targets = states.map((state) => state.target);
+    const unsettled = states.filter((state) => Date.now() < state.settlesAt);
     try {
       const { on, stale } = await this.read(kind, targets);
       states.forEach((state, index) => {
         if (state.writes === writes[index]) state.loaded(on[index], stale);
       });
-      if (stale) this.loadIn(READ_AGAIN_MS, states);
+      if (stale || unsettled.length > 0) this.loadIn(READ_AGAIN_MS, stale ? states : unsettled);
     } catch (cause) {
       const error = cause as OvationError;
       if (isPassing(error)) this.loadIn(Math.max(READ_AGAIN_MS, error.retryAfterMs), states);

@@ -130,9 +130,13 @@ class Pending {
     this.advance();
   }
 
-  /** A limit is the user's to hear about, unless waiting it out can clear a doubt. */
+  /**
+   * A limit on writes is the user's to hear about, unless waiting it out can clear a doubt. One on
+   * reads is waited out, or a read in more parts than the burst allows could never finish.
+   */
   private isWorthRetrying(error: OvationError): boolean {
-    const helps = error.code === 'unavailable' || (this.inDoubt && isPassing(error));
+    const waitsOutLimits = this.inDoubt || this.requestId === '';
+    const helps = error.code === 'unavailable' || (waitsOutLimits && isPassing(error));
     return helps && Date.now() + error.retryAfterMs < this.endsAt;
   }
 

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { connect, pass } from './support/fake.js';
 
 test('marks load in one request, which does not undo a later write', async () => {
@@ -53,4 +53,61 @@ test('a mark whose outcome is unknown rolls back, and is read again', async () =
   await pass(36_000);
   expect(seen).toEqual([false, true, false, 'outcome_unknown', true]);
   expect(new Set(server.got('setMark').map(({ requestId }) => requestId)).size).toBe(1);
+});
+
+test('counts follow a server whose versions have started over, unless it is stale', async () => {
+  const { server, client } = await connect();
+  const seen: unknown[] = [];
+  client.watch('p', ({ likes, stale }) => seen.push(stale ? `${likes}?` : likes));
+  await pass();
+  server.push({ counts: { post: 'p', likes: 50, version: 900 } });
+  await server.drop();
+  server.push({ counts: { post: 'p', likes: 40, version: 0, stale: true } });
+  await pass(10_000);
+  for (const version of [1, 2]) {
+    server.push({ counts: { post: 'p', likes: 40 + version, version } });
+    await pass(3_000);
+  }
+  server.push({ counts: { post: 'p', likes: 43, version: 3 } });
+  expect(seen).toEqual([50, '50?', 50, 42, 43]);
+
+  server.push({ counts: { post: 'p', likes: 1, version: 1 } });
+  client.close();
+  expect(vi.getTimerCount()).toBe(0);
+});
+
+test('a long read waits out the limit, and goes on where it was', async () => {
+  const { server, client } = await connect();
+  const targets = Array.from({ length: 481 }, (_, index) => `p${index}`);
+  const read = client.marked('like', targets);
+  await server.reply('getMarks', { marks: { on: Array<boolean>(480).fill(false) } });
+  await server.reply('getMarks', { error: { code: 'rate_limited', retryAfterMs: 500 } });
+  await pass(499);
+  expect(server.got('getMarks')).toHaveLength(2);
+  await pass(300);
+  await server.reply('getMarks', { marks: { on: [true] } });
+  expect((await read).on.indexOf(true)).toBe(480);
+});
+
+test('a read that comes before an unknown outcome has settled is not the last', async () => {
+  const { server, client } = await connect({}, { getMarks: { marks: { on: [false, false] } } });
+  const like = client.mark('like', 'a');
+  like.on('error', () => client.mark('like', 'b'));
+  like.set(true);
+  await pass(30_100);
+  expect(like.value).toBe(false);
+  server.answers.getMarks = { marks: { on: [true] } };
+  await pass(6_000);
+  expect(like.value).toBe(true);
+});
+
+test("one user's waiting wish is not sent as the next user", async () => {
+  const { server, client } = await connect({}, { getMarks: { marks: { on: [false] } } });
+  const like = client.mark('like', 'a');
+  like.on('error', () => undefined);
+  like.set(false);
+  like.set(true);
+  server.answers.hello = { welcome: { user: 'bob' } };
+  await server.drop();
+  expect([server.got('setMark').length, like.value]).toEqual([1, false]);
 });

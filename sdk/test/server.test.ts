@@ -104,3 +104,9 @@ test('a moderator deletes, pins and bans, and the ban ends only the room', async
   await room.moderate({ ban: { user: 'bob' } });
   await expect.poll(() => [bob.errors, bob.client.state]).toEqual([['banned'], 'connected']);
 });
+
+test('a read of more marks than the burst allows is finished', async () => {
+  const { client } = viewer({ url: (await serve()).url });
+  const targets = Array.from({ length: 12_000 }, (_, index) => `p${index}`);
+  expect((await client.marked('like', targets)).on).toHaveLength(targets.length);
+});

@@ -146,6 +146,9 @@ public final class LiveRoom {
   private void joined(Reply reply) {
     if (reply.hasJoined()) {
       opening = reply.getJoined().getPosition();
+      if (position == null) {
+        position = opening;
+      }
       failures = 0;
     } else if (reply.getError().getCode() == ErrorCode.ERROR_CODE_UNAVAILABLE) {
       drop(reply.getError().getRetryAfterMs());
@@ -158,8 +161,8 @@ public final class LiveRoom {
     if (batch.getGap()) {
       listener.onGap();
     }
-    // The position moves only with a batch, so a break just after the join cannot hide a gap.
-    if (position == null || position.getEpoch() != opening.getEpoch()) {
+    // A resume moves only with a batch, so a break just after the join cannot hide a gap.
+    if (position.getEpoch() != opening.getEpoch()) {
       position = opening;
     }
     long seen = position.getOffset();

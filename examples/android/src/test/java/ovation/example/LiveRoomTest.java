@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.google.protobuf.InvalidProtocolBufferException;
 import java.nio.file.Path;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -11,6 +12,10 @@ import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadPoolExecutor;
 import okhttp3.OkHttpClient;
+import okhttp3.Request;
+import okhttp3.WebSocket;
+import okhttp3.WebSocketListener;
+import okio.ByteString;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -18,6 +23,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import ovation.v1.ErrorCode;
 import ovation.v1.Item;
+import ovation.v1.ServerFrame;
 
 @Timeout(60)
 class LiveRoomTest {
@@ -75,8 +81,41 @@ class LiveRoomTest {
   }
 
   @Test
+  void reportsGapsThatBeginBeforeTheFirstBatch() throws Exception {
+    Viewer alice = new Viewer(server.token("alice"), new LosesFirstBatches());
+    alice.room.send("unseen").get();
+    alice.room.stop();
+    server.kill();
+    server.start();
+    alice.room.start();
+    alice.room.send("after").get();
+    assertEquals("gap", alice.screen.take());
+  }
+
+  @Test
   void stopsWhenTheTokenIsRefused() throws Exception {
     assertEquals("the token is not a signed JWT", new Viewer("nonsense").screen.take());
+  }
+
+  /** Its first socket passes on nothing but replies. */
+  private static final class LosesFirstBatches extends OkHttpClient {
+    private int sockets;
+
+    @Override
+    public WebSocket newWebSocket(Request request, WebSocketListener listener) {
+      return super.newWebSocket(request, sockets++ > 0 ? listener : new WebSocketListener() {
+        @Override
+        public void onMessage(WebSocket which, ByteString bytes) {
+          try {
+            if (ServerFrame.parseFrom(bytes.toByteArray()).hasReply()) {
+              listener.onMessage(which, bytes);
+            }
+          } catch (InvalidProtocolBufferException error) {
+            throw new AssertionError(error);
+          }
+        }
+      });
+    }
   }
 
   private final class Viewer implements LiveRoom.Listener {
@@ -84,7 +123,11 @@ class LiveRoomTest {
     final LiveRoom room;
 
     Viewer(String token) {
-      room = new LiveRoom(http, loop, server.origin, () -> token, "lobby", this);
+      this(token, http);
+    }
+
+    Viewer(String token, OkHttpClient client) {
+      room = new LiveRoom(client, loop, server.origin, () -> token, "lobby", this);
       room.start();
     }
 
