@@ -35,7 +35,7 @@ impl Ready {
         let store =
             embedded::open(&settings.data_dir, settings.archive.retention(), gateway.inbox()).await;
         let store = store.with_context(|| {
-            format!("cannot open the data folder {}", settings.data_dir.display())
+            format!("cannot open {}", settings.data_dir.join(embedded::DATABASE_FILE).display())
         })?;
         Ok((Self { gateway, store, listener, routes }, folder))
     }

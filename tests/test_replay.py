@@ -132,7 +132,8 @@ def test_a_deleted_danmu_is_in_no_page_or_export(a, b, room):
 def test_a_deletion_in_one_room_cannot_reach_into_another(a, b, room):
     position = a.say(room, "not yours")
     other = unique("room")
-    a.moderate(other, "delete_danmu", **position)
+    with refused("not_found"):
+        a.moderate(other, "delete_danmu", **position)
     a.say(other, "later")
     wait_archived(b, other, ["later"])
     wait_archived(b, room, ["not yours"])

@@ -37,7 +37,7 @@ def test_the_backend_sends_a_danmu_as_a_user(a, b, room):
 
 def test_both_encodings_carry_the_same_content(a, b, room):
     binary, text = (b.viewer(room, encoding=encoding) for encoding in ENCODINGS)
-    texts = ['"quoted" \\ <b>&amp;', "tab\tline\nnul\0", "\u2028\u202e", "😀" * 200, " padded "]
+    texts = ['"quoted" \\ <b>&amp;', "tab\tline\nnul\0", "a\u2028\u200b", "😀" * 200, " padded "]
     for each in texts:
         a.say(room, each, color=0, video_ms=2**32 - 1)
     a.moderate(room, "delete_danmu", **a.say(room, "gone"))

@@ -57,7 +57,7 @@ impl Identity {
         let user = match &claims.sub {
             serde_json::Value::String(user) => Id::parse("sub", user)?,
             number if number.is_u64() => Id::parse("sub", &number.to_string())?,
-            _ => return Err(Error::invalid("sub must be a string or an integer")),
+            _ => return Err(Error::invalid("sub must be a string or an unsigned integer")),
         };
         let expires = claims
             .exp

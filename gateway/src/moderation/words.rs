@@ -139,6 +139,7 @@ impl Words {
         }
         if now.is_some_and(|(_, bytes)| bytes == 0) {
             // A failed download leaves one. A file with a blank line empties the list on purpose.
+            metrics::counter!("ovation_word_list_errors_total").increment(1);
             return tracing::warn!(file = %file.display(), "the file is empty, so the word list stays as it was");
         }
         let path = file.clone();

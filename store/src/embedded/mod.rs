@@ -14,6 +14,8 @@ use ovation_protocol::unix_ms;
 use crate::sql::Database;
 use crate::{Background, OpenError, Sink, Store};
 
+pub const DATABASE_FILE: &str = "ovation.db";
+
 /// Opens the store in `folder`. The caller makes sure that it is the only user.
 /// Danmu are archived for `retention`, unless that is zero.
 pub async fn open(
@@ -21,7 +23,7 @@ pub async fn open(
     retention: Duration,
     sink: Arc<dyn Sink>,
 ) -> Result<Store, OpenError> {
-    let database = Database::sqlite(&folder.join("ovation.db")).await?;
+    let database = Database::sqlite(&folder.join(DATABASE_FILE)).await?;
     let ledger = ledger::SqliteLedger::start(database.clone(), sink.clone()).await?;
     // The stream does not outlive the process, so each start is a new epoch.
     let epoch = unix_ms();

@@ -25,7 +25,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 pub use recount::Recount;
 pub use snapshot::{Members, Saved};
 use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::{Any, AnyPool, Connection, Executor, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor, Transaction};
 use tokio::sync::Semaphore;
 
 use self::statement::{Value, run};
@@ -86,6 +86,12 @@ impl Database {
         (writer_connections, writer_setup): (u32, &'static str),
     ) -> Result<Self, OpenError> {
         sqlx::any::install_default_drivers();
+        // A pool retries and then says only that it timed out, so the cause is sought without one.
+        let first = tokio::time::timeout(WRITE_TIMEOUT, AnyConnection::connect(url)).await;
+        let mut first =
+            first.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))??;
+        first.execute(writer_setup).await?;
+        first.close().await?;
         let pool = |connections, setup: &'static str| {
             let pool =
                 AnyPoolOptions::new().max_connections(connections).acquire_timeout(READ_TIMEOUT);
