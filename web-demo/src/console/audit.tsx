@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { formatTime } from '../shared/format.ts';
+import { formatTime } from '../common/format.ts';
 import { type Action, type Api, type AuditEntry, causeOf } from './api.ts';
 import { usePoll } from './poll.ts';
 import { type Texts, useTexts } from './texts.ts';

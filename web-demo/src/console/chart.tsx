@@ -1,7 +1,7 @@
 import { useEffect, useRef } from 'preact/hooks';
 import Plot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
-import { formatRate, formatTime } from '../shared/format.ts';
+import { formatRate, formatTime } from '../common/format.ts';
 import type { Sample } from './traffic.ts';
 
 const HEIGHT = 92;

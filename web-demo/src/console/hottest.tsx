@@ -1,4 +1,4 @@
-import { formatCount, formatRate } from '../shared/format.ts';
+import { formatCount, formatRate } from '../common/format.ts';
 import type { Api, Hot } from './api.ts';
 import { usePoll } from './poll.ts';
 import { useTexts } from './texts.ts';

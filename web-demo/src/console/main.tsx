@@ -1,11 +1,11 @@
-import '../shared/base.css';
+import '../common/base.css';
 import './console.css';
 import { LogOut, Radio } from 'lucide';
 import { render } from 'preact';
 import { useState } from 'preact/hooks';
-import { Icon } from '../shared/icon.tsx';
-import { stored } from '../shared/storage.ts';
-import { TopBar } from '../shared/top-bar.tsx';
+import { Icon } from '../common/icon.tsx';
+import { stored } from '../common/storage.ts';
+import { TopBar } from '../common/top-bar.tsx';
 import { Api, causeOf } from './api.ts';
 import { Audit } from './audit.tsx';
 import { Hottest } from './hottest.tsx';

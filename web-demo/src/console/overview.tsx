@@ -1,4 +1,4 @@
-import { formatCount } from '../shared/format.ts';
+import { formatCount } from '../common/format.ts';
 import type { Api, Nodes } from './api.ts';
 import { Chart } from './chart.tsx';
 import { usePoll } from './poll.ts';

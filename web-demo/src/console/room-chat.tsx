@@ -1,7 +1,7 @@
 import { Ban, type IconNode, MicOff, Trash2 } from 'lucide';
 import { useRef, useState } from 'preact/hooks';
-import { formatTime, userColor } from '../shared/format.ts';
-import { Icon } from '../shared/icon.tsx';
+import { formatTime, userColor } from '../common/format.ts';
+import { Icon } from '../common/icon.tsx';
 import type { Action, Api } from './api.ts';
 import { usePoll } from './poll.ts';
 import { useTexts } from './texts.ts';

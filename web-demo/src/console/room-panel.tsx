@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import { formatCount } from '../shared/format.ts';
+import { formatCount } from '../common/format.ts';
 import { type Action, type Api, causeOf, type RoomReport } from './api.ts';
 import { InlineForm } from './inline-form.tsx';
 import { usePoll } from './poll.ts';

@@ -1,4 +1,4 @@
-import { translated } from '../shared/language.ts';
+import { translated } from '../common/language.ts';
 
 function span(seconds: number, [second, minute, hour]: [string, string, string]): string {
   if (seconds % 3600 === 0) return `${seconds / 3600} ${hour}`;

@@ -1,6 +1,6 @@
 // A room's recent danmu, as polling its items builds them up.
 
-import { displayName } from '../shared/format.ts';
+import { displayName } from '../common/format.ts';
 import type { Items, Position } from './api.ts';
 
 const LINES = 100;

@@ -1,5 +1,5 @@
 import type { Mode } from '@ovation/client';
-import { Store } from '../shared/store.ts';
+import { Store } from '../common/store.ts';
 import type { Gift } from './gifts.ts';
 
 export interface Said {

@@ -1,8 +1,8 @@
 import { ArrowDown, Pin } from 'lucide';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { userColor } from '../shared/format.ts';
-import { Icon } from '../shared/icon.tsx';
-import { useStore } from '../shared/store.ts';
+import { userColor } from '../common/format.ts';
+import { Icon } from '../common/icon.tsx';
+import { useStore } from '../common/store.ts';
 import type { ChatLog, Line } from './chat-log.ts';
 import { Composer } from './composer.tsx';
 import { GIFTS } from './gifts.ts';

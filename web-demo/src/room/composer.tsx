@@ -1,9 +1,9 @@
 import type { Mode } from '@ovation/client';
 import { ArrowDownToLine, ArrowUpToLine, MoveLeft, SendHorizontal } from 'lucide';
 import { useState } from 'preact/hooks';
-import { cssColor } from '../shared/format.ts';
-import { Icon } from '../shared/icon.tsx';
-import { useStore } from '../shared/store.ts';
+import { cssColor } from '../common/format.ts';
+import { Icon } from '../common/icon.tsx';
+import { useStore } from '../common/store.ts';
 import type { Session } from './session.ts';
 import { useTexts } from './texts.ts';
 

@@ -1,8 +1,8 @@
 import { Users } from 'lucide';
 import { useEffect, useState } from 'preact/hooks';
-import { formatRate } from '../shared/format.ts';
-import { Icon } from '../shared/icon.tsx';
-import { useStore } from '../shared/store.ts';
+import { formatRate } from '../common/format.ts';
+import { Icon } from '../common/icon.tsx';
+import { useStore } from '../common/store.ts';
 import { readCrowd, sendGift, setCrowd } from './demo-api.ts';
 import { type GiftName, GIFTS } from './gifts.ts';
 import type { Session } from './session.ts';

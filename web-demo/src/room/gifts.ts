@@ -1,4 +1,4 @@
-import { Store } from '../shared/store.ts';
+import { Store } from '../common/store.ts';
 
 export const GIFTS = { rose: '🌹', star: '🌟', cake: '🎂', rocket: '🚀' };
 export type GiftName = keyof typeof GIFTS;

@@ -1,8 +1,8 @@
 import type { MarkKind } from '@ovation/client';
 import { Check, type IconNode, MicVocal, Plus, Star, ThumbsUp } from 'lucide';
 import type { ComponentChildren } from 'preact';
-import { Icon } from '../shared/icon.tsx';
-import { useStore } from '../shared/store.ts';
+import { Icon } from '../common/icon.tsx';
+import { useStore } from '../common/store.ts';
 import { RollingNumber } from './rolling-number.tsx';
 import type { Session } from './session.ts';
 import { useTexts } from './texts.ts';

@@ -1,11 +1,11 @@
-import '../shared/base.css';
+import '../common/base.css';
 import './layout.css';
 import './stage/stage.css';
 import './chat.css';
 import { Gauge } from 'lucide';
 import { render } from 'preact';
-import { Icon } from '../shared/icon.tsx';
-import { TopBar } from '../shared/top-bar.tsx';
+import { Icon } from '../common/icon.tsx';
+import { TopBar } from '../common/top-bar.tsx';
 import { Chat } from './chat.tsx';
 import { DemoControls } from './demo-controls.tsx';
 import { HostBar } from './host-bar.tsx';

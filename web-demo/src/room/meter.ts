@@ -1,4 +1,4 @@
-import { Store } from '../shared/store.ts';
+import { Store } from '../common/store.ts';
 
 const WINDOW_MS = 2000;
 

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { formatCount } from '../shared/format.ts';
+import { formatCount } from '../common/format.ts';
 
 /** Longer than a roll, or a busy count would never rest where it can be read. */
 const REST_MS = 600;

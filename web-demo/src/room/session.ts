@@ -14,8 +14,8 @@ import {
   type State,
   type Totals,
 } from '@ovation/client';
-import { displayName } from '../shared/format.ts';
-import { Store } from '../shared/store.ts';
+import { displayName } from '../common/format.ts';
+import { Store } from '../common/store.ts';
 import { ChatLog, type Said } from './chat-log.ts';
 import { GiftBanners, isGift } from './gifts.ts';
 import { Meter } from './meter.ts';

@@ -1,6 +1,6 @@
 // What the visitor is told about the connection, the room, and requests that failed.
 
-import { useStore } from '../shared/store.ts';
+import { useStore } from '../common/store.ts';
 import type { Session } from './session.ts';
 import { useTexts } from './texts.ts';
 

@@ -1,4 +1,4 @@
-import { translated } from '../shared/language.ts';
+import { translated } from '../common/language.ts';
 
 const en = {
   section: 'Live',

@@ -1,4 +1,4 @@
-import { stored } from '../shared/storage.ts';
+import { stored } from '../common/storage.ts';
 
 const savedGuestKey = stored('localStorage', 'ovation.guestKey');
 const savedToken = stored('sessionStorage', 'ovation.token');

@@ -1,7 +1,7 @@
 // Danmu over the picture. The `danmaku` library finds lanes and moves them; this decides how many.
 
 import Danmaku from 'danmaku';
-import { cssColor } from '../../shared/format.ts';
+import { cssColor } from '../../common/format.ts';
 import type { Said } from '../chat-log.ts';
 
 /** Pixels a second on a stage 1,000 wide, so that a danmu takes as long to cross on any screen. */

@@ -1,7 +1,7 @@
 import { Captions, CaptionsOff, Eye, Film, Heart, Maximize, X } from 'lucide';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { Icon } from '../../shared/icon.tsx';
-import { Store, useStore } from '../../shared/store.ts';
+import { Icon } from '../../common/icon.tsx';
+import { Store, useStore } from '../../common/store.ts';
 import { GIFTS } from '../gifts.ts';
 import { RollingNumber } from '../rolling-number.tsx';
 import type { Session } from '../session.ts';
